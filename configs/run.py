@@ -1,0 +1,47 @@
+"""Settings for the models, the plan's limits, the scheduler and the budgets."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+
+class ModelSettings(BaseModel):
+    model: str = Field("local", description="The model for the command line and Studio.")
+    joiner_model: str | None = Field(None, description="Another model for the joiner.")
+    llm_model: str | None = Field(None, description="Another model for `llm()` steps and intents.")
+    model_timeout: PositiveFloat = Field(120, description="Seconds of silence after which a model call is tried again.")
+    model_retries: NonNegativeInt = Field(3, description="Retries of a model call after a 429, a 5xx or a stall.")
+    local_context: PositiveInt = Field(4096, description="Context window of the local model, in tokens.")
+    evidence_tokens: PositiveInt = Field(4000, description="Token budget for tool results in one prompt.")
+    history_tokens: PositiveInt = Field(1500, description="Token budget for earlier turns in one prompt.")
+
+
+class PlanSettings(BaseModel):
+    strategy: Literal["llmcompiler", "rewoo"] = Field("llmcompiler", description="The command line's strategy.")
+    max_replans: NonNegativeInt = Field(2, description="Further plans that the joiner may ask for.")
+    max_repairs: NonNegativeInt = Field(2, description="Model calls spent on mending faulty plans in one run.")
+    max_plan_chars: PositiveInt = Field(1_000_000, description="Longest plan, in characters.")
+    max_nesting: PositiveInt = Field(60, le=100, description="Deepest nesting of an expression or a value.")
+    max_tasks: PositiveInt = Field(20_000, description="Most calls in one plan.")
+    max_value_size: PositiveInt = Field(64_000_000, description="Largest value, in bytes.")
+    max_work: PositiveInt = Field(100_000, description="Evaluation steps in one plan, beyond those its data earns.")
+    plan_cache: bool = Field(False, description="Reuse read-only plans for requests that differ only in values.")
+
+
+class SchedulerSettings(BaseModel):
+    max_concurrency: PositiveInt = Field(64, description="Most calls running at once in one run.")
+    tool_concurrency: dict[str, PositiveInt] = Field({}, description="Most calls running at once, by tool name.")
+    tool_timeout: PositiveFloat = Field(60, description="Seconds after which a tool call fails.")
+    tool_retries: NonNegativeInt = Field(2, description="Retries of a read that fails.")
+    retry_backoff: NonNegativeFloat = Field(0.25, description="Seconds before the first retry; doubled each time.")
+    undeclared_tools_write: bool = Field(False, description="Treat tools that declare no effect as writes.")
+    approve_writes: bool = Field(False, description="Hold every write for approval.")
+    approve_replan_writes: bool = Field(False, description="Hold for approval a write that first appears in a replan.")
+
+
+class BudgetSettings(BaseModel):
+    max_model_calls: PositiveInt | None = Field(None, description="Most model calls in one run.")
+    max_tokens: PositiveInt | None = Field(None, description="Most input and output tokens in one run.")
+    max_cost: PositiveFloat | None = Field(None, description="Most US dollars spent on models in one run.")
+    max_tool_calls: PositiveInt | None = Field(None, description="Most tool calls in one run.")
+    max_seconds: PositiveFloat | None = Field(None, description="Longest run, not counting waits for approval.")

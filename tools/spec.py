@@ -1,0 +1,32 @@
+"""What Planfold knows about one tool, whatever its source."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from langchain_core.tools import BaseTool
+
+Effect = Literal["read", "write"]
+
+
+@dataclass(frozen=True, eq=False)
+class ToolSpec:
+    tool: BaseTool
+    name: str
+    """The tool's own name, as in run records and `interrupt_on`."""
+    plan_name: str
+    """The identifier that calls it in a plan. Unique in a catalogue."""
+    description: str
+    parameters: dict[str, Any]
+    """JSON Schema of the arguments, under their own names. Always has `properties`; any `$ref` is local to it."""
+    aliases: Mapping[str, str]
+    """Each parameter's identifier in a plan, to its own name, in the order that positional arguments bind."""
+    returns: dict[str, Any] | None
+    """JSON Schema of the result, where known; any `$ref` is local to it."""
+    effect: Effect | None
+    source: str
+    """Writes keep plan order within one source: a server, an API, or "python"."""
+    mergeable: bool
+    """Whether identical calls may share one result: a read that has not set `metadata["merge"] = False`."""
+    examples: tuple[str, ...]
+    """Example requests shipped in `metadata["examples"]`."""
