@@ -1,0 +1,22 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_OUTSIDE = ("PLANFOLD_", "OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "OTEL_")
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, monkeypatch, tmp_path_factory):
+    """No test sees the user's keys, settings or runs, so none can reach a real provider."""
+    keeps_weights = request.node.get_closest_marker("local_model")
+    for name in [name for name in os.environ if name.startswith(_OUTSIDE)]:
+        if not (keeps_weights and name == "PLANFOLD_CACHE_DIR"):
+            monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("planfold")
+    monkeypatch.setenv("PLANFOLD_DATA_DIR", str(home / "data"))
+    if not keeps_weights:
+        monkeypatch.setenv("PLANFOLD_CACHE_DIR", str(home / "cache"))
