@@ -1,0 +1,103 @@
+"""Arguments that the graph supplies and the planner never sees: runtime, state, store and the call's id."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, get_args, get_origin
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, InjectedToolArg, InjectedToolCallId
+from langchain_core.tools.base import get_all_basemodel_annotations
+from langchain_core.utils.pydantic import get_fields
+
+from ..configs.errors import UsageError
+from .errors import ToolError
+from .functions import annotations_of, function_of
+
+if TYPE_CHECKING:
+    from langgraph.runtime import Runtime
+
+
+@dataclass(frozen=True)
+class CallContext:
+    config: RunnableConfig
+    state: Mapping[str, Any]
+    runtime: "Runtime[Any] | None"
+    tools: list[BaseTool]
+
+
+Injector = Callable[[CallContext, str], dict[str, Any]]
+"""From the context and the call's id to the arguments to add."""
+
+
+def injectors(tool: BaseTool, visible: Collection[str]) -> list[Injector]:
+    """One injector for each of the tool's injected parameters, which are among those not `visible` to the planner."""
+    function = function_of(tool)
+    annotations = annotations_of(function)
+    fields: Mapping[str, Any] = {}
+    if isinstance(tool.args_schema, type):
+        annotations |= get_all_basemodel_annotations(tool.args_schema)
+        fields = get_fields(tool.args_schema)
+    found = []
+    for name, annotation in annotations.items():
+        if name in visible or name == "return" or annotation is RunnableConfig:
+            continue
+        parameter = inspect.signature(function).parameters.get(name)
+        required = parameter.default is parameter.empty if parameter else _is_required(fields[name])
+        if injector := _injector(tool.name, name, annotation, required):
+            found.append(injector)
+    return found
+
+
+def _is_required(field: Any) -> bool:
+    return field.is_required() if hasattr(field, "is_required") else bool(field.required)
+
+
+def _injector(tool_name: str, name: str, annotation: Any, required: bool) -> Injector | None:
+    from langgraph.prebuilt import InjectedState, InjectedStore, ToolRuntime
+
+    def marker(kind: type) -> Any:
+        for part in (annotation, *get_args(annotation)):
+            origin = get_origin(part) or part
+            if isinstance(part, kind) or (inspect.isclass(origin) and issubclass(origin, kind)):
+                return part
+        return None
+
+    def runtime(context: CallContext, call_id: str) -> dict[str, Any]:
+        from langgraph.runtime import DEFAULT_RUNTIME
+
+        graph = context.runtime or DEFAULT_RUNTIME
+        value = ToolRuntime[Any, Any](
+            state=context.state,
+            context=graph.context,
+            config=context.config,
+            stream_writer=graph.stream_writer,
+            tool_call_id=call_id,
+            store=graph.store,
+            tools=context.tools,
+            execution_info=graph.execution_info,
+            server_info=graph.server_info,
+        )
+        return {name: value}
+
+    def state(context: CallContext, _: str) -> dict[str, Any]:
+        if not (key := getattr(marker(InjectedState), "field", None)):
+            return {name: dict(context.state)}
+        if required and key not in context.state:
+            raise ToolError(f"{tool_name} needs '{key}' from the graph's state, which has no such key.")
+        return {name: context.state[key]} if key in context.state else {}
+
+    def store(context: CallContext, _: str) -> dict[str, Any]:
+        if context.runtime is None or context.runtime.store is None:
+            raise ToolError(f"{tool_name} needs a store. Pass store=... to create_agent.")
+        return {name: context.runtime.store}
+
+    for kind, injector in ((ToolRuntime, runtime), (InjectedState, state), (InjectedStore, store)):
+        if marker(kind):
+            return injector
+    if required and marker(InjectedToolArg) and not marker(InjectedToolCallId):  # LangChain supplies the id itself.
+        raise UsageError(
+            f"Nothing supplies the injected argument '{name}' of the tool '{tool_name}'. Give it a default, or take "
+            "a ToolRuntime and read the value from its context."
+        )
+    return None
