@@ -8,8 +8,13 @@ from pydantic import BaseModel, Field, PositiveInt
 class RetrievalSettings(BaseModel):
     retrieval: Literal["hybrid", "reinvoke", "dense"] = Field("hybrid", description="How tools are ranked.")
     intents: Literal["auto", "on", "off"] = Field("auto", description="When a model extracts the request's intents.")
+    embeddings: str = Field(
+        "default", description="The embedder: 'default', 'multilingual', a hub repo, a folder or 'provider:name'."
+    )
     max_tools: PositiveInt = Field(12, description="Most tools offered to the planner.")
     tool_tokens: PositiveInt = Field(2000, description="Token budget for the offered tools' signatures.")
     pinned_tools: list[str] = Field([], description="Tools that are always offered.")
-    index_path: str | None = Field(None, description="Where the tool index is stored.")
+    index_path: str | None = Field(None, description="The folder where the tool index is stored.")
+    examples_per_tool: PositiveInt = Field(10, le=100, description="Example requests that a model writes for a tool.")
+    example_concurrency: PositiveInt = Field(8, description="Most model calls at once while examples are written.")
     learn_examples: bool = Field(False, description="Keep successful requests as examples for the tools they used.")

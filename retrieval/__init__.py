@@ -1,0 +1,5 @@
+"""Finds the few tools that fit a request."""
+
+from .index import ToolIndex
+
+__all__ = ["ToolIndex"]

@@ -1,0 +1,41 @@
+"""BM25 over term numbers. Libraries index from text, which would take seconds each time a stored index is opened."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .text import term_id
+
+TermIds = NDArray[np.uint32]
+
+_K1, _B = 1.2, 0.75
+
+
+class Bm25:
+    def __init__(self, documents: Sequence[bytes]) -> None:
+        """Each document is its terms' numbers as little-endian 32-bit words, repeats included."""
+        self.size = len(documents)
+        lengths = np.fromiter(map(len, documents), np.int64, self.size) // 4
+        pairs = np.frombuffer(b"".join(documents), "<u4").astype(np.uint64) << np.uint64(32)
+        pairs |= np.repeat(np.arange(self.size, dtype=np.uint32), lengths)
+        pairs, counts = np.unique(pairs, return_counts=True)
+        self._terms, self._rows = (pairs >> np.uint64(32)).astype(np.uint32), pairs.astype(np.int32)
+        damping = (_K1 * (1 - _B + _B * lengths / max(lengths.mean(), 1))).astype(np.float32)
+        counts = counts.astype(np.float32)
+        self._weights = counts * (_K1 + 1) / (counts + damping[self._rows])
+
+    def scores(self, terms: Sequence[str]) -> NDArray[np.float32]:
+        scores = np.zeros(self.size, np.float32)
+        for start, end in self._spans(list(dict.fromkeys(terms))):
+            rarity = np.float32(np.log(1 + (self.size - (end - start) + 0.5) / (end - start + 0.5)))
+            scores[self._rows[start:end]] += rarity * self._weights[start:end]
+        return scores
+
+    def _spans(self, terms: Sequence[str]) -> list[tuple[int, int]]:
+        ids = np.array([term_id(term) for term in terms], np.uint32)
+        return list(zip(self._terms.searchsorted(ids), self._terms.searchsorted(ids, "right"), strict=True))
+
+
+def pack(terms: Sequence[str]) -> bytes:
+    return np.array([term_id(term) for term in terms], "<u4").tobytes()
