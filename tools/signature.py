@@ -21,6 +21,7 @@ class _Budget:
 
 _FULL = _Budget(description=700, parameters=2000, returns=600, note=240, notes=1500)
 _BRIEF = _Budget(description=160, parameters=600, returns=160, note=70, notes=280)
+_WHOLE_DESCRIPTION = 3000
 # Depth and width, tried in turn until the text fits.
 _DETAIL = ((5, 100), (3, 60), (2, 40), (1, 40), (1, 20), (1, 10), (0, 10), (0, 3))
 _FILLER = frozenset(re.findall(r"\w+", "a an the of to for in on by is be this that s name optional required specify"))
@@ -39,7 +40,8 @@ def signature(spec: ToolSpec, *, brief: bool = False) -> str:
 def _write(spec: ToolSpec, budget: _Budget) -> str:
     parameters, notes = _parameters(spec, budget.parameters)
     text = f"{spec.plan_name}({parameters}){_returns(spec, budget.returns)}"
-    if description := _shorten(spec.description, budget.description):
+    is_essential = (spec.tool.metadata or {}).get("keep_description")  # As when it holds a database's schema.
+    if description := _shorten(spec.description, _WHOLE_DESCRIPTION if is_essential else budget.description):
         text += f"  # {description}"
     useful = {path: note for path, note in notes.items() if _adds_something(note, path, spec.name)}
     if line := _notes(useful, budget):
