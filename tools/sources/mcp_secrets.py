@@ -1,0 +1,124 @@
+"""Reads `${VARIABLE}` references, and keeps the secrets among them out of whatever a server or an API sends back."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote
+
+from ...configs import UsageError
+
+HIDDEN = "[hidden]"
+_REFERENCE = re.compile(r"\$\{([^{}]+)\}")
+_SECRET_NAME = re.compile(
+    r"(key|token|secret|pass(word|wd|phrase)?|pwd|(?<![a-z])pat|auth(orization)?|credentials?|cookie|sig(nature)?|dsn)"
+    r"(?![a-z])",
+    re.IGNORECASE,
+)
+_ID_NAME = re.compile(r"(^|[-_])ids?$", re.IGNORECASE)
+_LONG_WORD = re.compile(r"[\w+=-]{20,}", re.ASCII)
+_USER_INFO = re.compile(r"://([^/\s]+)@")
+_ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]+)=([^&;\s]+)")
+_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Secrets:
+    """Errors hide every configured value. Data hides only those that look secret, since a plan may need the rest."""
+
+    def __init__(self) -> None:
+        self._in_errors: list[str] = []
+        self._in_data: list[str] = []
+
+    def add(self, name: str, value: str) -> None:
+        """Note the value of a variable or a header."""
+        if os.path.isabs(value) and os.path.exists(value):
+            return
+        if _SECRET_NAME.search(name):
+            # Also the token in "Bearer token", and each line of a private key.
+            self.add_secret(value, value.rpartition(" ")[2], *value.splitlines())
+        elif len(value) >= 6:
+            self._in_errors = _with_spellings(self._in_errors, value)
+        if not _ID_NAME.search(name):
+            self.add_parts(value)
+
+    def add_parts(self, text: str) -> None:
+        """Note the secrets inside a URL, a connection string or an argument."""
+        for user_info in _USER_INFO.findall(text):
+            password = user_info.split(":", 1)[-1]
+            self.add_secret(password, unquote(password))
+        for name, value in _ASSIGNMENT.findall(text):
+            if _SECRET_NAME.search(name):
+                self.add_secret(value, unquote(value))
+        self.add_secret(*(word for word in _LONG_WORD.findall(text) if _looks_random(word)))
+
+    def add_arguments(self, arguments: list[str]) -> None:
+        for option, argument in zip(["", *arguments], arguments, strict=False):
+            if option.startswith("-") and "=" not in option and _SECRET_NAME.search(option):
+                self.add(option, argument)
+            elif "=" in argument or "://" in argument:
+                self.add_parts(argument)
+            elif header := re.fullmatch(r"([\w-]+): ?(.+)", argument):
+                self.add(*header.groups())
+
+    def add_secret(self, *values: str) -> None:
+        for value in map(str.strip, values):
+            if len(value) >= 4:
+                self._in_errors = _with_spellings(self._in_errors, value)
+            # A password such as "postgres" is also an ordinary word, and hiding it would garble results.
+            if len(value) >= (12 if value.isalpha() else 6):
+                self._in_data = _with_spellings(self._in_data, value)
+
+    def message(self, text: str, limit: int = 2000) -> str:
+        """Outside text made fit for an error. It is cut last, so that no half of a secret is left."""
+        text = _replace(_CONTROL.sub("", text), self._in_errors).strip()
+        return text if len(text) <= limit else f"{text[: limit // 2]} ... {text[-limit // 2 :]}"
+
+    def data(self, value: Any) -> Any:
+        if not self._in_data:
+            return value
+        if isinstance(value, str):
+            return _replace(value, self._in_data)
+        if isinstance(value, list):
+            return [self.data(item) for item in value]
+        if isinstance(value, dict):
+            return {self.data(key): self.data(item) for key, item in value.items()}
+        return value
+
+
+def expand(text: str, secrets: Secrets, known: Mapping[str, str] | None = None) -> str:
+    """Fill in `${NAME}`, `${env:NAME}` and `${NAME:-default}`, from `known` or else the environment."""
+
+    def look_up(reference: re.Match[str]) -> str:
+        name, has_default, default = reference[1].removeprefix("env:").partition(":-")
+        value = (known or {}).get(name, os.environ.get(name))
+        if has_default:
+            value = value or default
+        if value is not None:
+            secrets.add(name, value)
+            return value
+        if ":" in name:
+            variable = re.sub(r"\W", "_", name.partition(":")[2]).upper()
+            raise UsageError(
+                f"{reference[0]} is filled in by an editor, which Planfold cannot ask. "
+                f"Write ${{env:{variable}}} in its place, and set that variable."
+            )
+        raise UsageError(f"The environment variable {name} is not set. Set it, or write ${{{name}:-default}}.")
+
+    return _REFERENCE.sub(look_up, text)
+
+
+def _looks_random(word: str) -> bool:
+    # Names such as "my-project-2024-backup" change between letters and digits far less often than keys do.
+    return len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]", word)) >= 3
+
+
+def _with_spellings(known: list[str], value: str) -> list[str]:
+    spellings = {value, quote(value, safe=""), quote_plus(value), json.dumps(value)[1:-1]}
+    return sorted({*known, *spellings}, key=len, reverse=True)
+
+
+def _replace(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, HIDDEN)
+    return text

@@ -1,0 +1,152 @@
+"""Builds the HTTP request for a call, such that each argument stays in the place that the document gave it."""
+
+import json
+import re
+from typing import Any
+from urllib.parse import quote, unquote, urlencode
+
+import httpx2
+
+from ...configs.errors import did_you_mean
+from ..errors import ToolError
+from .openapi_operations import FORM, MULTIPART, PLACEHOLDER, Operation, Parameter, is_json
+
+_SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}
+
+
+def build_request(
+    operation: Operation, base_url: httpx2.URL, arguments: dict[str, Any], *, allow_slashes: bool
+) -> httpx2.Request:
+    given = _by_place(operation, arguments)
+    segments = {parameter.name: _segment(parameter, value, allow_slashes) for parameter, value in given["path"]}
+    template, _, fixed_query = operation.path.partition("#")[0].partition("?")
+    path = PLACEHOLDER.sub(lambda match: segments[match[1]], template)
+    if {".", ".."} & set(path.split("/")):
+        raise ToolError("The path arguments would lead out of the operation's path.")
+    query = [base_url.query.decode(), PLACEHOLDER.sub(lambda match: segments[match[1]], fixed_query)]
+    query.append(urlencode(_query(operation, given["query"]), quote_via=quote, safe=","))
+    target = base_url.raw_path.decode().partition("?")[0].rstrip("/") + quote(path, safe="/%:@!$&'()*+,;=")
+    if query_text := "&".join(filter(None, query)):
+        target += f"?{query_text}"
+
+    headers = {"Accept": "application/json, */*;q=0.5", "User-Agent": "planfold"}
+    headers |= {parameter.name: _header(parameter, value) for parameter, value in given["header"]}
+    if cookies := [pair for parameter, value in given["cookie"] for pair in _pairs(parameter, value)]:
+        headers["Cookie"] = "; ".join(f"{quote(name, safe='')}={quote(value, safe=',')}" for name, value in cookies)
+    body = _body(operation, given)
+    if "content" in body:
+        headers["Content-Type"] = operation.media_type or ""
+    return httpx2.Request(operation.method, base_url.copy_with(raw_path=target.encode()), headers=headers, **body)
+
+
+def _by_place(operation: Operation, arguments: dict[str, Any]) -> dict[str, list[tuple[Parameter, Any]]]:
+    for name in arguments.keys() - operation.parameters.keys():
+        raise ToolError(f"There is no argument '{name}'.{did_you_mean(name, operation.parameters)}")
+    given = {place: [] for place in ("path", "query", "header", "cookie", "field", "body")}
+    for name, parameter in operation.parameters.items():
+        # Only JSON can say null, which is how a PATCH clears a field.
+        takes_null = parameter.place == "field" and is_json(operation.media_type or "")
+        if name in arguments and (arguments[name] is not None or takes_null):
+            given[parameter.place].append((parameter, arguments[name]))
+        elif parameter.required:
+            raise ToolError(f"The argument '{name}' is required.")
+    return given
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _items(parameter: Parameter, value: Any) -> list[str]:
+    if parameter.as_json:
+        return [json.dumps(value, separators=(",", ":"))]
+    if isinstance(value, dict) and parameter.explode:
+        return [f"{key}={_text(item)}" for key, item in value.items()]
+    if isinstance(value, dict):
+        return [_text(part) for pair in value.items() for part in pair]
+    return [_text(item) for item in value] if isinstance(value, list) else [_text(value)]
+
+
+def _segment(parameter: Parameter, value: Any, allow_slashes: bool) -> str:
+    items = _items(parameter, value)
+    # Many servers and proxies decode a path before they route it, some twice, so escaping is not enough.
+    pieces = re.split(r"[/\\]", unquote(unquote(",".join(items))))
+    if pieces == [""] or any(piece.partition(";")[0] in (".", "..") for piece in pieces):
+        raise ToolError(f"The path argument '{parameter.name}' cannot be empty, '.' or '..', or have those as a part.")
+    if len(pieces) > 1 and not allow_slashes:
+        hint = "If this API expects one, turn on `allow_slashes` for it in the setting `apis`."
+        raise ToolError(f"The path argument '{parameter.name}' cannot hold a slash. {hint}")
+    has_names = isinstance(value, dict) and parameter.explode
+    items = [quote(item, safe="=" if has_names else "") for item in items]
+    if parameter.style == "label":
+        return "." + ("." if parameter.explode else ",").join(items)
+    if parameter.style == "matrix":
+        lead = ";" if has_names else f";{quote(parameter.name, safe='')}="
+        return lead + (lead if parameter.explode else ",").join(items)
+    return ",".join(items)
+
+
+def _header(parameter: Parameter, value: Any) -> str:
+    text = ",".join(_items(parameter, value))
+    if not (text.isascii() and text.isprintable()):
+        raise ToolError(f"The header '{parameter.name}' cannot hold a line break or a character outside ASCII.")
+    return text.strip()
+
+
+def _query(operation: Operation, given: list[tuple[Parameter, Any]]) -> list[tuple[str, str]]:
+    declared = {parameter.name for parameter in operation.parameters.values() if parameter.place == "query"}
+    pairs: list[tuple[str, str]] = []
+    for parameter, value in given:
+        for name, text in _pairs(parameter, value):
+            if name != parameter.name and name in declared:
+                raise ToolError(f"The key '{name}' in '{parameter.name}' would replace another argument.")
+            pairs.append((name, text))
+    return pairs
+
+
+def _pairs(parameter: Parameter, value: Any) -> list[tuple[str, str]]:
+    if parameter.style == "deepObject":
+        return _bracketed(parameter.name, value)
+    if parameter.explode and isinstance(value, dict) and not parameter.as_json:
+        lists = {str(key): item if isinstance(item, list) else [item] for key, item in value.items()}
+        return [(key, _text(item)) for key, items in lists.items() for item in items]
+    items = _items(parameter, value)
+    if parameter.explode or not items:
+        return [(parameter.name, item) for item in items]
+    return [(parameter.name, _SEPARATORS.get(parameter.style, ",").join(items))]
+
+
+def _bracketed(name: str, value: Any) -> list[tuple[str, str]]:
+    if not isinstance(value, dict | list):
+        return [(name, _text(value))]
+    members = value.items() if isinstance(value, dict) else enumerate(value)
+    return [pair for key, member in members for pair in _bracketed(f"{name}[{key}]", member)]
+
+
+def _body(operation: Operation, given: dict[str, list[tuple[Parameter, Any]]]) -> dict[str, Any]:
+    """The body, as keyword arguments of a request."""
+    media_type, fields = operation.media_type, given["field"]
+    if media_type is None or not (fields or given["body"] or operation.needs_body):
+        return {}
+    whole = given["body"][0][1] if given["body"] else {parameter.name: value for parameter, value in fields}
+    if is_json(media_type):
+        return {"content": json.dumps(whole, allow_nan=False).encode()}
+    if not isinstance(whole, dict):
+        return {"content": _text(whole).encode()}
+    fields = fields or [(Parameter(name, "field", {}), value) for name, value in whole.items() if value is not None]
+    if MULTIPART in media_type:
+        return {"files": [part for parameter, value in fields for part in _parts(parameter, value)]}
+    if FORM in media_type:
+        return {"content": urlencode([pair for field in fields for pair in _pairs(*field)]).encode()}
+    return {"content": _text(whole).encode()}
+
+
+def _parts(parameter: Parameter, value: Any) -> list[tuple[str, tuple[str | None, bytes, str | None]]]:
+    """A file field takes the file's content. No argument is ever read as a local path."""
+    schema = parameter.schema.get("items", parameter.schema)
+    is_file = "binary" in (schema.get("format"), schema.get("contentEncoding")) or "contentMediaType" in schema
+    filename = parameter.name if is_file else None
+    return [
+        (parameter.name, (filename, _text(item).encode(), "application/json" if isinstance(item, dict) else None))
+        for item in (value if isinstance(value, list) and not parameter.as_json else [value])
+    ]
