@@ -1,4 +1,4 @@
-"""JSON Schema as short type expressions: `str`, `"a"|"b"`, `[int]`, `{id: int, note?: str}`."""
+"""JSON Schema as short type expressions: `str`, `Literal["a","b"]`, `list[int]`, `{id: int, note?: str}`."""
 
 import json
 import re
@@ -19,6 +19,11 @@ def literal(value: Any, limit: int = 80) -> str:
     text = json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, str) else repr(value)
     text = _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
     return text if len(text) <= limit else f"{text[:limit]}..."
+
+
+def _bound(value: Any) -> str:
+    """The limits of a machine word say nothing."""
+    return f"{value:.12g}" if isinstance(value, int | float) and abs(value) < 2**31 - 1 else ""
 
 
 def one_line(text: str) -> str:
@@ -109,9 +114,11 @@ class Shapes:
         kinds = _listed(schema, "type") or [schema.get("type")]
         variants = _listed(schema, "anyOf") or _listed(schema, "oneOf")
         if "const" in schema:
-            options = [literal(schema["const"])]
+            options = [self._choices([schema["const"]])]
         elif choices := _listed(schema, "enum"):
-            options = [literal(choice) for choice in choices[: self.width + 1]]
+            options = [self._choices(choices)]
+        elif variants and all(isinstance(variant, dict) and "const" in variant for variant in variants):
+            options = [self._choices([variant["const"] for variant in variants])]
         elif variants and not properties(schema):
             inherited = {"type": schema["type"]} if "type" in schema else {}
             variants = [inherited | variant for variant in variants[: self.width + 1] if isinstance(variant, dict)]
@@ -122,6 +129,10 @@ class Shapes:
         if not options or "Any" in options:
             return "Any"
         return "|".join(options if len(options) <= self.width else [*options[: self.width], "..."])
+
+    def _choices(self, choices: list[Any]) -> str:
+        shown = [literal(choice, 200) for choice in choices[: self.width]] + ["..."] * (len(choices) > self.width)
+        return f"Literal[{','.join(shown)}]"
 
     def _single(self, kind: Any, schema: Schema, path: str, level: int, hops: int) -> str:
         if kind == "object" or (kind is None and "properties" in schema):
@@ -134,9 +145,9 @@ class Shapes:
         name = _NAMES.get(str(kind), "Any")
         if name == "str" and schema.get("format") in _FORMATS:
             return f"str({schema['format']})"
-        low, high = schema.get("minimum"), schema.get("maximum")
-        if self.inputs and name in ("int", "float") and isinstance(high, int | float) and high < 2**31 - 1:
-            return f"{name}({literal(low) if isinstance(low, int | float) else ''}..{literal(high)})"
+        if self.inputs and name in ("int", "float"):
+            low, high = (_bound(schema.get(key)) for key in ("minimum", "maximum"))
+            return f"{name}({low}..{high})" if high else f"{name}>={low}" if low else name
         return name
 
     def _object(self, schema: Schema, path: str, level: int, hops: int) -> str:
