@@ -113,8 +113,7 @@ def _unwrapped(schema: dict[str, Any] | None) -> dict[str, Any] | None:
     """Python servers send a number, string or list as `{"result": ...}`. If this one does, the schema inside."""
     if not schema or not isinstance(properties := schema.get("properties"), dict) or list(properties) != ["result"]:
         return None
-    is_wrapper = schema.get("x-fastmcp-wrap-result") or str(schema.get("title")).endswith("Output")
-    if not is_wrapper or not isinstance(properties["result"], dict):
+    if schema.get("required") != ["result"] or not isinstance(properties["result"], dict):
         return None
     return properties["result"] | {key: schema[key] for key in ("$defs",) if key in schema}
 

@@ -134,9 +134,11 @@ class _Entry:
 
     def text(self, key: str, value: Any) -> str:
         if isinstance(value, bool | int | float):
-            return json.dumps(value)
+            return json.dumps(value).removesuffix(".0")
         if not isinstance(value, str):
             raise UsageError(f"`{key}` must be a string.")
+        if "\0" in value:
+            raise UsageError(f"`{key}` holds a NUL character. Remove it.")
         return expand(value, self.secrets, self.variables)
 
     def texts(self, key: str) -> list[str]:

@@ -19,7 +19,7 @@ _SECRET_NAME = re.compile(
 _ID_NAME = re.compile(r"(^|[-_])ids?$", re.IGNORECASE)
 _LONG_WORD = re.compile(r"[\w+=-]{20,}", re.ASCII)
 _USER_INFO = re.compile(r"://([^/\s]+)@")
-_ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]+)=([^&;\s]+)")
+_ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]+)=(?=([^&;\s]+))")
 _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 

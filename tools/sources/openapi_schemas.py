@@ -13,7 +13,7 @@ _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 _TEXTS = ("title", "description", "format", "pattern", "contentMediaType", "contentEncoding")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
 _BOUNDS = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
-_MOST_VISITS = 20_000_000  # Stripe's size, 600 operations that each reach 1,000 schemas, needs a few million.
+_MOST_VISITS = 20_000_000  # 1,000 operations that each reach 1,000 schemas need a few million.
 
 
 class Unusable(Exception):
@@ -81,16 +81,17 @@ class Schemas:
         self._add_properties(node, schema)
         return _or_null(schema) if is_true(node.get("nullable")) else schema
 
-    def opened(self, schema: Schema, within: frozenset[str] = frozenset()) -> Schema:
+    def opened(self, schema: Schema, seen: set[str] | None = None) -> Schema:
         """A converted schema with its outermost `$ref` and `allOf` merged in, so that its fields can be listed."""
-        self._spend(1)
+        seen = set() if seen is None else seen
         parts = list(schema.get("allOf", []))
-        if (reference := schema.get("$ref")) and reference not in within:
-            within |= {reference}
+        self._spend(1 + len(parts))
+        if (reference := schema.get("$ref")) and reference not in seen:
+            seen.add(reference)
             parts.append(self._definition(reference.removeprefix("#/$defs/"))[0])
         own = {key: value for key, value in schema.items() if key not in ("$ref", "allOf")}
         merged: Schema = {}
-        for part in [*(self.opened(part, within) for part in parts), own]:
+        for part in [*(self.opened(part, seen) for part in parts), own]:
             properties = merged.get("properties", {}) | part.get("properties", {})
             required = list(dict.fromkeys(merged.get("required", []) + part.get("required", [])))
             merged |= part | ({"properties": properties} if properties else {})
