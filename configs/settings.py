@@ -77,7 +77,9 @@ def _read_file(config: str | Path | None) -> dict[str, Any]:
     except OSError as error:
         raise UsageError(f"Cannot read the settings file {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"The settings file {path} is not valid UTF-8 TOML: {error}. Correct it and save it.") from None
+        raise UsageError(
+            f"The settings file {path} is not valid UTF-8 TOML: {error}. Correct it and save it."
+        ) from None
     if (version := values.pop("version", CONFIG_VERSION)) != CONFIG_VERSION:
         raise UsageError(f"{path} has version {version!r}, but this Planfold reads {CONFIG_VERSION}. Upgrade Planfold.")
     _refuse_unknown(values, str(path))

@@ -1,0 +1,81 @@
+"""Makes the calls that are ready, within the limits on concurrency and time."""
+
+import asyncio
+import random
+from contextlib import nullcontext
+from typing import Any, Protocol
+
+from ..configs import Settings
+from .errors import clip
+from .ledger import Task
+from .syntax import LLM, Tool
+
+MAX_RETRY_AFTER = 60
+
+
+class Host(Protocol):
+    """What running a plan needs from the graph around it."""
+
+    def clock(self) -> float: ...
+    def may_gate(self, tool: Tool) -> bool: ...
+    def gates(self, task: Task) -> bool: ...
+    def refusal(self, task: Task) -> str | None:
+        """Why the call may not start, such as a spent budget. Otherwise it is counted."""
+
+    def changed(self, task: Task) -> None: ...
+    async def record(self, task: Task) -> None:
+        """Return once the task's state would survive a crash."""
+
+    async def call(self, task: Task) -> Any: ...
+
+
+class Runner:
+    def __init__(self, host: Host, settings: Settings) -> None:
+        self.stopped: str | None = None  # Once set, the reason why no further call starts.
+        self._host = host
+        self._settings = settings
+        self._slots = asyncio.Semaphore(settings.max_concurrency)
+        self._tool_slots = {name: asyncio.Semaphore(count) for name, count in settings.tool_concurrency.items()}
+
+    async def run(self, task: Task) -> None:
+        """Bring the task to a finished state, and record that before anything can depend on it."""
+        async with self._tool_slots.get(task.tool) or nullcontext(), self._slots:
+            task.started = self._host.clock()
+            if refusal := self.stopped or self._host.refusal(task):
+                task.status, task.error = "skipped", refusal
+            else:
+                task.status, task.tries = "running", 1
+                if task.effect != "read":
+                    await self._host.record(task)  # So that a crash cannot lead to a blind repeat.
+                self._host.changed(task)
+                await self._call_with_retries(task)
+            task.ended = self._host.clock()
+        await self._host.record(task)
+        self._host.changed(task)
+
+    async def _call_with_retries(self, task: Task) -> None:
+        is_model = task.tool == LLM.name and task.source == LLM.source  # Model calls have their own limits.
+        while True:
+            limit = asyncio.timeout(None if is_model else self._settings.tool_timeout)
+            try:
+                async with limit:
+                    task.result = await self._host.call(task)
+                task.status = "ok"
+                return
+            except Exception as error:
+                if limit.expired():
+                    return task.abandon(f"Timed out after {self._settings.tool_timeout:g} s (tool_timeout).")
+                if getattr(error, "unknown_outcome", False) and task.effect != "read":
+                    return task.abandon(clip(str(error), 1000))
+                if (delay := self._retry_delay(task, error)) is None:
+                    task.status, task.error = "error", clip(str(error), 1000)
+                    return
+            task.tries += 1
+            await asyncio.sleep(delay)
+
+    def _retry_delay(self, task: Task, error: Exception) -> float | None:
+        if task.effect != "read" or task.tries > self._settings.tool_retries or not getattr(error, "retryable", False):
+            return None
+        if (asked := getattr(error, "retry_after", None)) is not None:
+            return asked if asked <= MAX_RETRY_AFTER else None
+        return self._settings.retry_backoff * 2 ** (task.tries - 1) * random.uniform(1, 1.25)
