@@ -1,0 +1,98 @@
+"""Worked examples for a small model, which follows them far better than it follows instructions.
+
+Each set is fixed, so that the server reads it once and keeps it. Every token here costs a first run about 30 ms.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class PlanExample:
+    tools: str
+    request: str
+    reply: str
+
+
+@dataclass(frozen=True)
+class AnswerExample:
+    results: str
+    request: str
+    reply: str
+
+
+CALLS = (
+    PlanExample(
+        "paint_needed(area: float, waste: float, coats?: int) # Litres of paint for wall\n"
+        "  # waste: share lost, as decimal\n"
+        "paint_price(brand: str) # Price of paint",
+        "How much paint do I need for 30 square metres, with 5% waste?",
+        "r1 = paint_needed(area=30, waste=0.05)",
+    ),
+    PlanExample(
+        "tide_times(port: str, days: int, units?: str) # Tides at port",
+        "Get the tides at Dover and Leith for 3 days, and at Cork for a week.",
+        'r1 = tide_times(port="Dover", days=3)\nr2 = tide_times(port="Leith", days=3)\n'
+        'r3 = tide_times(port="Cork", days=7)',
+    ),
+    PlanExample(
+        "bus_times(stop: str) # Next buses from stop",
+        "Who painted The Night Watch?",
+        "Sorry, none of my tools can do that.",
+    ),
+    PlanExample(
+        "renew_loan(loan_id: int) # Renew loan\n"
+        "find_loan(title: str) -> {id: int, due: str} # Find library loan\n"
+        "branch_hours(branch: str, weekend?: bool) # Opening hours",
+        "Renew my loan of Emma. Also, when is the Soho branch open, weekends included?",
+        'r1 = find_loan(title="Emma")\nr2 = renew_loan(loan_id=r1["id"])\n'
+        'r3 = branch_hours(branch="Soho", weekend=True)',
+    ),
+)
+
+# These use the caller's own search tool, whose call up to the value stands for {search}.
+SEARCHES = (
+    PlanExample(
+        "",
+        "Which was founded first, Harbour Review or Fenland Weekly?",
+        'r1 = {search}"Harbour Review")\nr2 = {search}"Fenland Weekly")',
+    ),
+    PlanExample(
+        "",
+        "In which town was the author of The Salt Ledger born?",
+        'r1 = {search}"author of The Salt Ledger born town")',
+    ),
+    PlanExample(
+        "",
+        "Are Tomas Reyl and Ada Quill both painters?",
+        'r1 = {search}"Tomas Reyl")\nr2 = {search}"Ada Quill")',
+    ),
+)
+
+CHOICES = (
+    AnswerExample(
+        "Harbour Review is a monthly, founded in 1974.\nFenland Weekly began in 1931 and has 40 pages.",
+        "Which is older, Harbour Review or Fenland Weekly?",
+        "Harbour Review: 1974. Fenland Weekly: 1931. The earlier year is 1931.\nAnswer: Fenland Weekly",
+    ),
+    AnswerExample(
+        "Elm Hall, built in 1902, has 85 rooms.\nOak Court has 60 rooms and 4 floors.",
+        "Which has more rooms, Elm Hall or Oak Court?",
+        "Elm Hall: 85 rooms. Oak Court: 60 rooms. The larger number is 85.\nAnswer: Elm Hall",
+    ),
+)
+
+FACTS = (
+    AnswerExample(
+        "The Salt Ledger is a 1962 novel by Ines Marrow.\nInes Marrow was born in Whitby and lived in York.",
+        "In which town was the author of The Salt Ledger born?",
+        "The author is Ines Marrow, who was born in Whitby.\nAnswer: Whitby",
+    ),
+)
+
+REPORTS = (
+    AnswerExample(
+        'r1 = find_loan(title="Emma")\n{"id": 71, "due": "3 May"}\nr2 = renew_loan(loan_id=71)\n{"due": "24 May"}',
+        "Renew my loan of Emma.",
+        "Your loan of Emma is renewed, and is now due on 24 May.",
+    ),
+)
