@@ -4,19 +4,15 @@ import contextvars
 import os
 import re
 import threading
-import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
-from fnmatch import fnmatchcase
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from langchain_core.tools import BaseTool
 
 from ..configs.errors import UsageError, did_you_mean
 from ..configs.settings import Settings
-from .errors import ToolWarning
+from .combining import filtered, told_apart
 
 Source = str | os.PathLike[str]
 Patterns = str | Iterable[str] | None
@@ -39,10 +35,10 @@ def load_tools(
     settings = settings or Settings()
     named = _distinct(sources)
     # Python files are imported on this thread, as their authors expect, while the rest load beside them.
-    loading = {source: _start(_load, source, settings) for source in named if len(named) > 1 and not _is_code(source)}
+    loading = {source: _start(source, settings) for source in named if len(named) > 1 and _kind(source) != "python"}
     loaded = {source: _load(source, settings) for source in named if source not in loading}
-    tools = _told_apart({source: loading[source].result() if source in loading else loaded[source] for source in named})
-    return _filtered(
+    tools = told_apart({source: loading[source].result() if source in loading else loaded[source] for source in named})
+    return filtered(
         tools,
         _listed(settings.include_tools if include is None else include),
         _listed(settings.exclude_tools if exclude is None else exclude),
@@ -86,17 +82,13 @@ def _kind(source: str) -> str:
     return "database" if path.lower().endswith(_DATABASE_SUFFIXES) else "document"
 
 
-def _is_code(source: str) -> bool:
-    return _kind(source) == "python"
-
-
-def _start(load: Callable[[str, Settings], list[BaseTool]], source: str, settings: Settings) -> Future[list[BaseTool]]:
+def _start(source: str, settings: Settings) -> Future[list[BaseTool]]:
     """On a daemon thread: an executor's would hold up Ctrl-C until a slow server had answered."""
     future: Future[list[BaseTool]] = Future()
 
     def work() -> None:
         try:
-            future.set_result(load(source, settings))
+            future.set_result(_load(source, settings))
         except BaseException as error:
             future.set_exception(error)
 
@@ -149,11 +141,11 @@ def _load_document(path: Path, settings: Settings) -> list[BaseTool]:
     document = read_document(path)
     keys = document.keys() if isinstance(document, dict) else set()
     if keys & {"openapi", "swagger"}:  # First, because these have `servers` too.
-        from .sources.openapi import load_openapi
+        from .sources.openapi.load import load_openapi
 
         return load_openapi(document, str(path), settings)
     if keys & {"mcpServers", "servers", "mcp"} and "tools" not in keys:
-        from .sources.mcp import load_mcp_config
+        from .sources.mcp.load import load_mcp_config
 
         return load_mcp_config(document, path, settings)
     from .sources.described import load_described
@@ -161,64 +153,5 @@ def _load_document(path: Path, settings: Settings) -> list[BaseTool]:
     return load_described(document, path)
 
 
-def _label(source: str, tool: BaseTool) -> str:
-    """What tells this tool from another source's tool of the same name."""
-    if _kind(source) == "python":
-        label = Path(source).stem
-    else:
-        label = str((tool.metadata or {}).get("source") or urlsplit(source).hostname or Path(source).stem)
-    return re.sub(r"\W+", "_", label).strip("_")
-
-
-def _told_apart(by_source: dict[str, list[BaseTool]]) -> list[tuple[str, BaseTool]]:
-    """Each tool with its original name. Clashing tools become `source__name`; a built-in gives way to any other."""
-    counts = Counter(tool.name for source, tools in by_source.items() if source != "builtin" for tool in tools)
-    taken = set(counts)
-    result = []
-    for source, tools in by_source.items():
-        for tool in tools:
-            original = tool.name
-            if counts[original] > (source != "builtin"):
-                label = _label(source, tool)
-                name, number = f"{label}__{original}", 1
-                while name in taken:
-                    name = f"{label}_{(number := number + 1)}__{original}"
-                taken.add(name)
-                tool = tool.model_copy(update={"name": name})
-            result.append((original, tool))
-    return result
-
-
 def _listed(patterns: Patterns) -> list[str]:
     return [patterns] if isinstance(patterns, str) else list(patterns or ())
-
-
-def _filtered(
-    tools: list[tuple[str, BaseTool]], include: list[str], exclude: list[str], read_only: bool
-) -> list[BaseTool]:
-    def matching(patterns: list[str]) -> set[str]:
-        names = set()
-        for pattern in patterns:
-            # The original name counts too, so that a clash cannot get a tool past `exclude`.
-            found = {
-                tool.name
-                for original, tool in tools
-                if any(name == pattern or fnmatchcase(name.lower(), pattern.lower()) for name in {original, tool.name})
-            }
-            if not found:
-                hint = did_you_mean(pattern, [tool.name for _, tool in tools])
-                warnings.warn(f"The pattern {pattern!r} matches no tool.{hint}", ToolWarning, stacklevel=4)
-            names |= found
-        return names
-
-    wanted = (matching(include) if include else {tool.name for _, tool in tools}) - matching(exclude)
-    kept = [tool for _, tool in tools if tool.name in wanted]
-    if tools and not kept:
-        raise UsageError(f"The include and exclude patterns leave none of the {len(tools)} tools. Widen them.")
-    reads = [tool for tool in kept if not read_only or (tool.metadata or {}).get("effect") == "read"]
-    if kept and not reads:
-        raise UsageError(
-            f"None of the {len(kept)} tools is declared as a read, so read-only leaves nothing. A Python tool declares "
-            "it with metadata={'effect': 'read'}, and an MCP tool with readOnlyHint."
-        )
-    return reads

@@ -4,12 +4,13 @@ import keyword
 import unicodedata
 from collections.abc import Collection, Sequence
 
-_PLAN_FUNCTIONS = "llm answer join attempt paginate find_tools"
+_PLAN_FUNCTIONS = "llm answer join attempt paginate group_by find_tools"
 _PYTHON_FUNCTIONS = (
     "abs all any bool dict divmod enumerate filter float int isinstance len list map max min next pow range repr "
     "reversed round set sorted str sum tuple zip"
 )
 RESERVED = frozenset(f"{_PLAN_FUNCTIONS} {_PYTHON_FUNCTIONS}".split())
+"""What a plan must always be able to call. Its other functions, such as `mean` or `today`, give way to a tool."""
 
 
 def plan_names(names: Sequence[str], reserved: Collection[str] = ()) -> list[str]:

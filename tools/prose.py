@@ -23,7 +23,8 @@ def _stems(text: str) -> set[str]:
 
 _FILLER = _stems(
     "a an the of to for in on by is be this that can either or name optional specify default min max minimum maximum "
-    "number value use perform execute results pagination unique identifier specific given which filter return action operation"
+    "number value use perform execute results pagination unique identifier specific given which filter return "
+    "action operation"
 )
 
 

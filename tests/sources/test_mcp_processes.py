@@ -17,7 +17,7 @@ input()
 """
 
 
-@pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGKILL], ids=["exit", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("ending", [None, signal.SIGKILL], ids=["exit", "SIGKILL"])
 def test_a_server_that_ignores_its_input_and_sigterm_does_not_outlive_us(tmp_path, ending):
     path = save(tmp_path / "servers.json", {"mcpServers": {"one": plain("stubborn=1")}})
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

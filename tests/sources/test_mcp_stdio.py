@@ -52,6 +52,13 @@ def test_a_cancelled_call_leaves_the_session_standing(tools):
     assert tools["count"].invoke({}) == "2"
 
 
+def test_arguments_that_are_not_json_leave_the_session_standing(tools):
+    assert tools["count"].invoke({}) == "1"
+    with pytest.raises(ToolError, match="cannot be sent"):
+        tools["count"].invoke({"value": "\ud800"})
+    assert tools["count"].invoke({}) == "2"
+
+
 def test_servers_start_at_once(tmp_path):
     (folder := tmp_path / "started").mkdir()
     tools = load_servers(tmp_path, {name: plain(f"gather={folder}") for name in "abc"}, source_timeout=30)

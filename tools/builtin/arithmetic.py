@@ -3,15 +3,13 @@
 import math
 import operator
 import re
-import statistics
-from collections.abc import Callable
 from typing import Any
 
 from ..errors import ToolError
+from .operations import FUNCTIONS, MAX_BITS, OF_MANY, bounded, power
 from .units import is_quantity, quantity, unit
 
 MAX_CHARS = 10_000
-MAX_BITS = 4096
 MAX_NESTING = 50
 
 _SPELLINGS = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "–": "-", "²": "^2", "³": "^3", "π": "pi"})
@@ -24,63 +22,12 @@ _PRODUCTS = {
     "*": operator.mul, "x": operator.mul, "of": operator.mul, "/": operator.truediv, "per": operator.truediv,
     "//": operator.floordiv, "%": operator.mod, "mod": operator.mod,
 }  # fmt: skip
+_LIST_WITHOUT_SPACES = re.compile(rf"\b(?:average|{'|'.join(OF_MANY)})\s*\(")
 _POWERS = {"square": 2, "sq": 2, "cubic": 3}
 
 
 class _Percent(float):
     """Remembered so that `80 + 15%` is 92, as on a pocket calculator."""
-
-
-def _bounded(value: Any) -> Any:
-    magnitude = value.magnitude if is_quantity(value) else value
-    if isinstance(magnitude, complex):
-        raise ToolError("The result is not a real number.")
-    if magnitude.bit_length() > MAX_BITS if isinstance(magnitude, int) else not math.isfinite(magnitude):
-        raise OverflowError
-    return value
-
-
-def _power(base: Any, exponent: Any) -> Any:
-    if is_quantity(base):
-        if abs(exponent) * max(map(abs, base.dimensionality.values()), default=100) > 20:
-            raise OverflowError
-    elif isinstance(base, int) and isinstance(exponent, int) and (base.bit_length() - 1) * exponent > MAX_BITS:
-        raise OverflowError
-    return base**exponent
-
-
-def _at_most(limit: int, function: Callable[..., Any]) -> Callable[..., Any]:
-    def checked(*numbers: Any) -> Any:
-        if max(map(abs, numbers)) > limit:
-            raise OverflowError
-        return function(*numbers)
-
-    return checked
-
-
-_OF_MANY: dict[str, Callable[..., Any]] = {
-    "min": lambda *values: min(values),
-    "max": lambda *values: max(values),
-    "sum": lambda first, *rest: sum(rest, first),
-    "mean": lambda first, *rest: sum(rest, first) / (len(rest) + 1),
-    "median": lambda *values: statistics.median(values),
-    "round": lambda value, digits=0: round(value, max(-300, min(digits, 300))),
-    "pow": _power,
-    "comb": _at_most(5000, math.comb),
-    "perm": _at_most(5000, math.perm),
-    **{name: getattr(math, name) for name in ("log", "gcd", "lcm", "hypot")},
-}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **_OF_MANY,
-    **{name: getattr(math, name) for name in ("sin", "cos", "tan", "asin", "acos", "atan", "degrees", "radians")},
-    **{name: getattr(math, name) for name in ("exp", "log10", "log2", "floor", "ceil", "cbrt")},
-    "abs": abs,
-    "ln": math.log,
-    "sqrt": lambda value: value**0.5,
-    "average": _OF_MANY["mean"],
-    "factorial": _at_most(5000, math.factorial),
-}
-_LIST_WITHOUT_SPACES = re.compile(rf"\b(?:average|{'|'.join(_OF_MANY)})\s*\(")
 
 
 def evaluate(text: str) -> Any:
@@ -135,7 +82,7 @@ class _Parser:
             value = value.to("").magnitude
         if self.peek():
             raise self.unexpected()
-        return _bounded(value)
+        return bounded(value)
 
     def sum(self) -> Any:
         value = self.product()
@@ -143,14 +90,14 @@ class _Parser:
             term = self.product()
             both_percent = isinstance(term, _Percent) and isinstance(value, _Percent)
             term = value * float(term) if isinstance(term, _Percent) and not both_percent else term
-            value = _bounded(value + term if sign == "+" else value - term)
+            value = bounded(value + term if sign == "+" else value - term)
             value = _Percent(value) if both_percent else value
         return value
 
     def product(self) -> Any:
         value = self.signed()
         while symbol := self.take(*_PRODUCTS):
-            value = _bounded(_PRODUCTS[symbol](value, self.signed()))
+            value = bounded(_PRODUCTS[symbol](value, self.signed()))
         return value
 
     def signed(self) -> Any:
@@ -163,9 +110,9 @@ class _Parser:
         else:
             value = self.atom()
             if self.take("!"):
-                value = _bounded(_FUNCTIONS["factorial"](value))
+                value = bounded(FUNCTIONS["factorial"](value))
             if self.take("**", "^"):
-                value = _bounded(_power(value, self.signed()))
+                value = bounded(power(value, self.signed()))
         self.nesting -= 1
         return value
 
@@ -178,14 +125,14 @@ class _Parser:
             return value
         if self.take("("):
             return self.measured(self.closed(self.sum(), ")"))
-        if token.lower() in _FUNCTIONS and self.peek(1) == "(":
+        if token.lower() in FUNCTIONS and self.peek(1) == "(":
             self.position += 2
             is_list = self.take("[")
             arguments = [self.sum()]
             while self.take(","):
                 arguments.append(self.sum())
             self.closed(self.closed(None, "]") if is_list else None, ")")
-            return _bounded(_FUNCTIONS[token.lower()](*arguments))
+            return bounded(FUNCTIONS[token.lower()](*arguments))
         if token in _CONSTANTS:
             return _CONSTANTS[self.take()]
         raise self.unexpected()
@@ -199,7 +146,7 @@ class _Parser:
         token = self.take()
         if len(token) > MAX_BITS // 4:
             raise OverflowError
-        return _bounded((int(token) if token.isdigit() else float(token)) * _SCALES.get(self.take(*_SCALES), 1))
+        return bounded((int(token) if token.isdigit() else float(token)) * _SCALES.get(self.take(*_SCALES), 1))
 
     def measured(self, value: Any) -> Any:
         if self.peek() == "percent" or (self.peek() == "%" and not _is_number(self.peek(1)) and self.peek(1) != "("):

@@ -65,11 +65,11 @@ def read(root: Path, name: str) -> Document | None:
             raise ValueError(f"it is larger than {MAX_FILE_BYTES // 10**6} MB; split it")
         data = path.read_bytes()
         text = data.decode(json.detect_encoding(data))
-    except (OSError, ValueError) as error:
+        return _titled(re.sub(r"\r\n?", "\n", text), PurePosixPath(name))
+    except (OSError, ValueError, RecursionError) as error:
         cause = "it is not UTF-8 text; save it as UTF-8" if isinstance(error, UnicodeError) else error
         warnings.warn(f"The document {name!r} is left out: {cause}.", ToolWarning, stacklevel=2)
         return None
-    return _titled(re.sub(r"\r\n?", "\n", text), PurePosixPath(name))
 
 
 def _titled(text: str, name: PurePosixPath) -> Document:
@@ -86,27 +86,13 @@ def _titled(text: str, name: PurePosixPath) -> Document:
 
 
 def _from_html(markup: str) -> tuple[str | None, str]:
-    from html.parser import HTMLParser
+    """The page's title, and its body as Markdown, in which headings, lists and tables keep their shape."""
+    from bs4 import BeautifulSoup
+    from markdownify import MarkdownConverter
 
-    parts: list[str] = []
-    titles: list[str] = []
-
-    class Reader(HTMLParser):
-        inside = ""
-
-        def handle_starttag(self, tag: str, attrs: object) -> None:
-            self.inside = tag
-            is_block = tag in ("p", "div", "li", "tr", "br", "section", "h1", "h2", "h3", "h4")
-            parts.append("\n\n" if is_block else " " if tag in ("td", "th") else "")
-
-        def handle_endtag(self, tag: str) -> None:
-            self.inside = ""
-
-        def handle_data(self, data: str) -> None:
-            if self.inside not in ("script", "style"):
-                (titles if self.inside == "title" else parts).append(data)
-
-    reader = Reader()
-    reader.feed(markup)
-    reader.close()
-    return next(iter(titles), None), re.sub(r"\n\s*\n", "\n\n", "".join(parts))
+    page = BeautifulSoup(markup, "html.parser")
+    title = page.title.extract().get_text() if page.title else None
+    converter = MarkdownConverter(
+        heading_style="atx", strip=["a", "img"], escape_asterisks=False, escape_underscores=False
+    )
+    return title, converter.convert_soup(page)

@@ -1,5 +1,6 @@
 """A file of tool descriptions: enough to search, plan and check, but not to call."""
 
+import json
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -78,8 +79,12 @@ def _tool(entry: Any, source: str) -> BaseTool:
     if parameters is None:  # As REST catalogues list them.
         parts = [entry[key] for key in ("path_parameters", "query_parameters") if isinstance(entry.get(key), dict)]
         parameters = {"properties": {name: field for part in parts for name, field in part.items()}}
+    description = str(entry.get("description") or entry.get("title") or "")
     if isinstance(parameters, str):
-        raise ValueError("its parameters are text, not a schema")
+        try:
+            parameters = json.loads(parameters)
+        except (ValueError, RecursionError):  # Prose or a sketch, which a planner can still read.
+            description, parameters = f"{description} Parameters: {parameters}", {"additionalProperties": True}
     metadata: dict[str, Any] = {"source": source, "described_only": True}
     if returns := next((entry[key] for key in _RETURNS if isinstance(entry.get(key), dict | str)), None):
         metadata["output_schema"] = any_schema(returns)
@@ -87,7 +92,6 @@ def _tool(entry: Any, source: str) -> BaseTool:
         metadata["effect"] = effect
     if isinstance(entry.get("examples"), list):
         metadata["examples"] = entry["examples"]
-    description = str(entry.get("description") or entry.get("title") or "")
     return DescribedTool(
         name=name.strip(), description=description, args_schema=object_schema(parameters), metadata=metadata
     )

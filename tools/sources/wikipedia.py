@@ -4,15 +4,16 @@ import functools
 import re
 from typing import Any
 
-import httpx
+import httpx2
 from langchain_core.tools import BaseTool
 
 from ...configs.errors import UsageError
 from ..builtin.define import read_tool
 from ..builtin.passages import split
 from ..errors import ToolError
+from .remote.http import describe, status_error
 
-_USER_AGENT = "Planfold/0.1 (an open-source tool-calling agent) httpx"
+_USER_AGENT = "Planfold/0.1 (an open-source tool-calling agent)"
 _QUERY = {"action": "query", "format": "json", "formatversion": 2, "prop": "extracts", "explaintext": 1}
 
 
@@ -27,7 +28,7 @@ def api_url(site: str) -> str:
 
 def load_wikipedia(site: str) -> list[BaseTool]:
     url = api_url(site)
-    client = functools.cache(lambda: httpx.Client(headers={"User-Agent": _USER_AGENT}, timeout=20))
+    client = functools.cache(lambda: httpx2.Client(headers={"User-Agent": _USER_AGENT}, timeout=20))
 
     @read_tool(
         "Look this up on Wikipedia",
@@ -63,18 +64,13 @@ def load_wikipedia(site: str) -> list[BaseTool]:
     return [search_wikipedia, read_wikipedia]
 
 
-def _pages(client: httpx.Client, url: str, **query: Any) -> list[dict[str, Any]]:
+def _pages(client: httpx2.Client, url: str, **query: Any) -> list[dict[str, Any]]:
     try:
         response = client.get(url, params=_QUERY | query)
-    except httpx.HTTPError as error:
-        raise ToolError(f"Cannot reach Wikipedia: {error or type(error).__name__}.", retryable=True) from None
+    except httpx2.HTTPError as error:
+        raise ToolError(f"Cannot reach Wikipedia: {describe(error)}.", retryable=True) from None
     if not response.is_success:
-        wait = response.headers.get("Retry-After", "")
-        raise ToolError(
-            f"Wikipedia answered {response.status_code} {response.reason_phrase}.",
-            retryable=response.status_code == 429 or response.is_server_error,
-            retry_after=float(wait) if wait.isdecimal() else None,
-        )
+        raise status_error("Wikipedia", response, "", is_read=True)
     try:
         body = response.json()
         if error := body.get("error"):

@@ -11,12 +11,12 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.types import PARSE_ERROR, CallToolResult, Implementation, Tool
 from pydantic import ValidationError
 
-from ...configs import PlanfoldError, Settings
-from ..errors import ToolError
-from .mcp_bridge import hold, release
-from .mcp_config import Server
-from .mcp_transport import Transport, responses
-from .url import NOT_SENT, broken_call, describe, status_error
+from ....configs import PlanfoldError, Settings
+from ...errors import ToolError
+from ..remote.bridge import hold, release
+from ..remote.http import NOT_SENT, broken_call, describe, status_error
+from .config import Server
+from .transport import Transport, responses
 
 # Each transport and protocol to try, while the server answers but refuses. Over stdio the older handshake goes first,
 # because many installed servers crash or fall silent on a method that they do not know.

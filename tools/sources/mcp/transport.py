@@ -16,11 +16,11 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from ...configs import Settings
-from .mcp_config import Server
-from .url import new_client
+from ....configs import Settings
+from ..remote.http import new_client
+from .config import Server
 
-_GUARD = [sys.executable, "-I", "-S", str(Path(__file__).with_name("mcp_guard.py"))] if os.name == "posix" else []
+_GUARD = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))] if os.name == "posix" else []
 _LONGEST_LINE = 65536
 
 responses: ContextVar[list[httpx2.Response]] = ContextVar("responses")

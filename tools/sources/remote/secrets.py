@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
-from ...configs import UsageError
+from ....configs import UsageError
 
 HIDDEN = "[hidden]"
 _REFERENCE = re.compile(r"\$\{([^{}]+)\}")

@@ -7,9 +7,9 @@ from urllib.parse import quote, unquote, urlencode
 
 import httpx2
 
-from ...configs.errors import did_you_mean
-from ..errors import ToolError
-from .openapi_operations import FORM, MULTIPART, PLACEHOLDER, Operation, Parameter, is_json
+from ....configs.errors import did_you_mean
+from ...errors import ToolError
+from .operations import FORM, MULTIPART, PLACEHOLDER, Operation, Parameter, is_json
 
 _SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}
 

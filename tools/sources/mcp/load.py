@@ -8,14 +8,15 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 from mcp.types import CallToolResult, Tool
+from pydantic_core import to_json
 
-from ...configs import PlanfoldError, Settings, UsageError
-from ..errors import ToolError, ToolWarning
-from .mcp_bridge import RemoteTool, Result, mute_client_logs, wait_for
-from .mcp_config import Server, enabled_entries, read_server
-from .mcp_secrets import Secrets
-from .mcp_session import Connection, Session
-from .url import checked_url, host_of
+from ....configs import PlanfoldError, Settings, UsageError
+from ...errors import ToolError, ToolWarning
+from ..remote.bridge import RemoteTool, Result, mute_client_logs, wait_for
+from ..remote.http import checked_url, host_of
+from ..remote.secrets import Secrets
+from .config import Server, enabled_entries, read_server
+from .session import Connection, Session
 
 _SKIP_HINT = 'To go on without it, mark it "disabled": true, or turn on the setting `skip_failed_sources`.'
 
@@ -87,6 +88,10 @@ def _as_tool(tool: Tool, connection: Connection) -> BaseTool:
     inner_schema = _unwrapped(tool.output_schema)
 
     async def call(arguments: dict[str, Any]) -> Result:
+        try:
+            to_json(arguments)  # Inside the SDK's writer, this failure would end the session for every call.
+        except ValueError as error:
+            raise ToolError(f"The arguments cannot be sent: {error}.") from None
         result = await connection.call(tool.name, arguments, is_read=is_read)
         value, artifact = _read_content(result)
         if result.is_error:

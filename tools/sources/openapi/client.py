@@ -9,13 +9,10 @@ from typing import Any
 
 import httpx2
 
-from ...configs import Settings
-from ..errors import ToolError
-from .mcp_bridge import Result, hold, release
-from .openapi_access import Access, Credentials
-from .openapi_operations import Operation, is_json
-from .openapi_requests import build_request
-from .url import (
+from ....configs import Settings
+from ...errors import ToolError
+from ..remote.bridge import Result, hold, release
+from ..remote.http import (
     MOST_REDIRECTS,
     NOT_SENT,
     broken_call,
@@ -26,6 +23,9 @@ from .url import (
     shown,
     status_error,
 )
+from .access import Access, Credentials
+from .operations import Operation, is_json
+from .requests import build_request
 
 
 class ApiClient:

@@ -12,14 +12,14 @@ from typing import Any
 
 import httpx2
 
-from ...configs import Settings, UsageError
-from ...configs.errors import did_you_mean
-from ...configs.sources import ApiSettings
-from ..errors import ToolWarning
-from .mcp_secrets import Secrets, expand
-from .openapi_operations import PLACEHOLDER
-from .openapi_schemas import Unusable, follow, mapping, sequence
-from .url import basic_token, checked_headers, checked_url, same_origin, shown
+from ....configs import Settings, UsageError
+from ....configs.errors import did_you_mean
+from ....configs.sources import ApiSettings
+from ...errors import ToolWarning
+from ..remote.http import basic_token, checked_headers, checked_url, same_origin, shown
+from ..remote.secrets import Secrets, expand
+from .operations import PLACEHOLDER
+from .schemas import Unusable, follow, mapping, sequence
 
 _BEARER = {"type": "http", "scheme": "bearer"}
 

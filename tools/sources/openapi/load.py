@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 
 from langchain_core.tools import BaseTool
 
-from ...configs import Settings, UsageError
-from ..errors import ToolWarning
-from .mcp_bridge import RemoteTool, mute_client_logs
-from .openapi_access import Access
-from .openapi_client import ApiClient, no_server
-from .openapi_operations import PLACEHOLDER, OperationReader
-from .openapi_schemas import Unusable, follow, mapping
-from .url import host_of
+from ....configs import Settings, UsageError
+from ...errors import ToolWarning
+from ..remote.bridge import RemoteTool, mute_client_logs
+from ..remote.http import host_of
+from .access import Access
+from .client import ApiClient, no_server
+from .operations import PLACEHOLDER, OperationReader
+from .schemas import Unusable, follow, mapping
 
 _METHODS = ("GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE")
 

@@ -19,7 +19,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from pydantic import Field
 
-from ..errors import ToolError
+from ...errors import ToolError
 
 T = TypeVar("T")
 Result = tuple[Any, Any]

@@ -9,9 +9,9 @@ from typing import Any
 
 from dotenv import dotenv_values
 
-from ...configs import UsageError
-from .mcp_secrets import Secrets, expand
-from .url import checked_headers, checked_url
+from ....configs import UsageError
+from ..remote.http import checked_headers, checked_url
+from ..remote.secrets import Secrets, expand
 
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
 _TRANSPORTS = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}

@@ -1,0 +1,1 @@
+"""MCP servers, each on one held session."""

@@ -1,0 +1,1 @@
+"""REST APIs, from their OpenAPI documents."""

@@ -1,0 +1,1 @@
+"""What MCP servers and APIs share: a background loop, the rules for HTTP, and the hiding of secrets."""
