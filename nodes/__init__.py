@@ -1,0 +1,1 @@
+"""The graphs' nodes, with their state and prompts. Internal."""

@@ -19,6 +19,8 @@ class Brief:
     feedback: str = ""  # For a replan or a repair: what has been done, and what is wrong.
     can_replan: bool = False
     now: datetime = field(default_factory=datetime.now)
+    attachments: list[Any] = field(default_factory=list)  # The request's images and files, as content blocks.
+    has_more_tools: bool = False
 
 
 @dataclass(frozen=True)

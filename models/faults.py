@@ -1,0 +1,56 @@
+"""Reads a failed model call: whether to try again, when, and what to tell the user."""
+
+import re
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
+
+from langchain_core.exceptions import ContextOverflowError
+
+_TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|input is too long", re.IGNORECASE)
+_FIXES = {
+    401: "Check the API key.",
+    403: "Check that the API key may use this model.",
+    404: "Check the model's name and the server's address.",
+    429: "Wait and try again, or lower max_concurrency.",
+}
+
+
+def is_too_long(error: Exception) -> bool:
+    return isinstance(error, ContextOverflowError) or bool(_TOO_LONG.search(str(error)))
+
+
+def is_passing(error: Exception) -> bool:
+    if status := _status(error):
+        return status in (408, 409, 429) or status >= 500
+    is_transport = any(kind.__name__ == "TransportError" for kind in type(error).__mro__)  # Of any httpx edition.
+    return is_transport or isinstance(error, TimeoutError | ConnectionError) or getattr(error, "is_retryable", False)
+
+
+def retry_after(error: Exception) -> float | None:
+    asked = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "")
+    try:
+        return (
+            float(asked) if asked[:1].isdigit() else (parsedate_to_datetime(asked) - datetime.now(UTC)).total_seconds()
+        )
+    except (ValueError, TypeError):
+        return None
+
+
+def describe(error: Exception) -> str:
+    if type(error) is TimeoutError:
+        return "it sent nothing for too long. Raise model_timeout if it is only slow."
+    cause = " ".join(str(error).split())[:400].rstrip(".") or type(error).__name__
+    if status := _status(error):
+        return f"{cause}. {_FIXES.get(status, '')}".strip()
+    if url := str(getattr(getattr(error, "request", None), "url", "")):
+        host = urlsplit(url).netloc.rpartition("@")[2]
+        return f"{cause} at {host}. Check that the server is running and that its address is right."
+    return f"{cause}."
+
+
+def _status(error: Exception) -> int | None:
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):  # botocore
+        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    return status if isinstance(status := getattr(error, "status_code", None), int) else None

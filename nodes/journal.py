@@ -1,0 +1,100 @@
+"""Makes each call durable as it ends, in the middle of a graph step.
+
+Entries are pending writes on the step's own checkpoint. So they need nothing but the checkpointer, are deleted with
+the thread, and are not seen by time travel, which forks a new checkpoint.
+"""
+
+import asyncio
+import json
+from typing import Any, Literal
+from uuid import uuid4
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+
+from ..configs import PlanfoldError
+from ..tools.threads import in_thread
+from .progress import STATE_VERSION, require_version
+
+Kind = Literal["task", "call", "draft"]
+_CHANNEL = "planfold_journal"
+_LONGEST_WAIT = 60
+
+
+class Journal:
+    def __init__(self, config: RunnableConfig, *, blocking: bool) -> None:
+        given = config.get("configurable", {})
+        self.checkpoint_id: str = given["checkpoint_map"][namespace := given["checkpoint_ns"].rpartition("|")[0]]
+        self._saver: BaseCheckpointSaver | None = given.get("__pregel_checkpointer")
+        self._writes = bool(self._saver) and given.get("__pregel_durability") != "exit"
+        self._blocking = blocking
+        self._checkpoints: dict[str, RunnableConfig] = {
+            name: {"configurable": {"thread_id": given.get("thread_id"), "checkpoint_ns": name, "checkpoint_id": id}}
+            for name, id in given["checkpoint_map"].items()
+        }
+        self._own = self._checkpoints.pop(namespace)
+        self._found: list[tuple[Kind, dict[str, Any]]] | None = None
+        self._unsaved: list[str] = []
+        self._batches = 0
+        self._lock = asyncio.Lock()
+
+    async def recover(self, kind: Kind) -> list[dict[str, Any]]:
+        """What an earlier attempt at this step recorded, oldest first."""
+        async with self._lock:
+            if self._found is None:
+                self._found = await self._read() if self._saver else []
+        return [entry for found, entry in self._found if found == kind]
+
+    def note(self, kind: Kind, entry: dict[str, Any]) -> None:
+        """Add an entry to the next write."""
+        if self._writes:
+            self._unsaved.append(json.dumps([kind, entry]))
+
+    async def record(self, kind: Kind, entry: dict[str, Any]) -> None:
+        """Return once the entry is stored. Entries that arrive during one write share the next."""
+        if not (self._saver and self._writes):
+            return
+        self.note(kind, entry)
+        mine = self._unsaved
+        async with self._lock:
+            if mine is not self._unsaved:
+                return
+            count, self._unsaved = len(mine), []
+            self._batches += 1
+            batch = f'{{"version": {STATE_VERSION}, "number": {self._batches}, "entries": [{",".join(mine)}]}}'
+            arguments = (self._own, [(_CHANNEL, batch)], str(uuid4()))
+            try:
+                await (
+                    in_thread(self._saver.put_writes, *arguments)
+                    if self._blocking
+                    else self._saver.aput_writes(*arguments)
+                )
+            except BaseException:
+                mine[count:], self._unsaved = self._unsaved, mine  # So that no waiter takes its entry for stored.
+                raise
+
+    async def _read(self) -> list[tuple[Kind, dict[str, Any]]]:
+        for parent in self._checkpoints.values() if self._writes else ():
+            await self._stored(parent)
+        stored = await self._stored(self._own)
+        writes = (stored and stored.pending_writes) or []
+        batches = sorted((json.loads(write[2]) for write in writes if write[1] == _CHANNEL), key=lambda b: b["number"])
+        for batch in batches:
+            require_version(batch["version"])
+            self._batches = batch["number"]
+        # A planner whose own write was stored will not run again, even if nothing was journalled.
+        drafts: list[Any] = [("draft", write[2]) for write in writes if write[1] == "draft" and write[2]]
+        return [tuple(entry) for batch in batches for entry in batch["entries"]] + drafts
+
+    async def _stored(self, config: RunnableConfig) -> CheckpointTuple | None:
+        """LangGraph stores a checkpoint while its step already runs, and entries would be lost without it."""
+        assert self._saver
+        delay = 0.002
+        while delay < _LONGEST_WAIT:
+            stored = await (
+                in_thread(self._saver.get_tuple, config) if self._blocking else self._saver.aget_tuple(config)
+            )
+            if stored or not self._writes:
+                return stored
+            await asyncio.sleep(delay := delay * 1.5)
+        raise PlanfoldError("The checkpointer did not store the run, so no tool was called. Check its database.")
