@@ -26,8 +26,8 @@ _outcome: ContextVar[dict[str, Any]] = ContextVar("tool_outcome")
 async def call_tool(spec: ToolSpec, args: dict[str, Any], context: CallContext, call_id: str) -> ToolResult:
     """Call a tool with arguments under their own names. Any failure raises, even one that the tool handles itself."""
     caller = _callers.get(spec) or _callers.setdefault(spec, _Caller(spec))
-    args = dict(args)
-    for inject in caller.injectors:
+    args = {name: value for name, value in args.items() if name not in caller.injectors}
+    for inject in filter(None, caller.injectors.values()):
         args |= inject(context, call_id)
     call = {"type": "tool_call", "name": spec.name, "args": args, "id": call_id}
     if caller.blocks:

@@ -30,22 +30,21 @@ Injector = Callable[[CallContext, str], dict[str, Any]]
 """From the context and the call's id to the arguments to add."""
 
 
-def injectors(tool: BaseTool, visible: Collection[str]) -> list[Injector]:
-    """One injector for each of the tool's injected parameters, which are among those not `visible` to the planner."""
+def injectors(tool: BaseTool, visible: Collection[str]) -> dict[str, Injector | None]:
+    """Each parameter that is not `visible` to the planner, with its injector if the graph has to supply it."""
     function = function_of(tool)
     annotations = annotations_of(function)
     fields: Mapping[str, Any] = {}
     if isinstance(tool.args_schema, type):
         annotations |= get_all_basemodel_annotations(tool.args_schema)
         fields = get_fields(tool.args_schema)
-    found = []
+    found = {}
     for name, annotation in annotations.items():
         if name in visible or name == "return" or annotation is RunnableConfig:
             continue
         parameter = inspect.signature(function).parameters.get(name)
         required = parameter.default is parameter.empty if parameter else _is_required(fields[name])
-        if injector := _injector(tool.name, name, annotation, required):
-            found.append(injector)
+        found[name] = _injector(tool.name, name, annotation, required)
     return found
 
 

@@ -17,6 +17,7 @@ from .combining import filtered, told_apart
 Source = str | os.PathLike[str]
 Patterns = str | Iterable[str] | None
 _DATABASE_SUFFIXES = (".db", ".db3", ".sqlite", ".sqlite3")
+_PROSE_SUFFIXES = (".md", ".markdown", ".rst", ".html", ".htm", ".csv", ".tsv", ".pdf")
 
 
 def load_tools(
@@ -138,6 +139,8 @@ def _load(source: str, settings: Settings) -> list[BaseTool]:
 def _load_document(path: Path, settings: Settings) -> list[BaseTool]:
     from .sources.files import read_document
 
+    if path.suffix.lower() in _PROSE_SUFFIXES:
+        raise UsageError(f"{path} is a single document. To search it, name its folder.")
     document = read_document(path)
     keys = document.keys() if isinstance(document, dict) else set()
     if keys & {"openapi", "swagger"}:  # First, because these have `servers` too.

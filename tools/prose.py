@@ -15,6 +15,7 @@ _RULE = re.compile(
     r"|e\.g|example|separat|exclusive|one of|least|most|up to|max|min|unit|case|empty|null|replac|overwrit|from)",
     re.IGNORECASE,
 )
+_CONDITION = re.compile(r"\b(?:requir|must|either|exclusive)", re.IGNORECASE)
 
 
 def _stems(text: str) -> set[str]:
@@ -24,7 +25,7 @@ def _stems(text: str) -> set[str]:
 _FILLER = _stems(
     "a an the of to for in on by is be this that can either or name optional specify default min max minimum maximum "
     "number value use perform execute results pagination unique identifier specific given which filter return "
-    "action operation"
+    "action operation field text content apply provide it its with and whether if what should will set get list type s"
 )
 
 
@@ -41,6 +42,11 @@ def news(note: str, context: str) -> str:
         if _stems(sentence) - known and (position == 0 or _RULE.search(sentence))
     ]
     return " ".join(kept)
+
+
+def conditions(note: str) -> str:
+    """The sentences that say when a parameter is needed, or all of them if none does."""
+    return " ".join(filter(_CONDITION.search, _SENTENCE_END.split(note))) or note
 
 
 def terse(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from .prose import news, shorten, terse
+from .prose import conditions, news, shorten, terse
 from .shapes import Shapes, required
 from .spec import ToolSpec
 
@@ -42,7 +42,8 @@ def _write(spec: ToolSpec, budget: _Budget) -> str:
     text = f"{spec.plan_name}({parameters}){_returns(spec, budget.returns)}"
     is_essential = (spec.tool.metadata or {}).get("keep_description")  # As when it holds a database's schema.
     if description := shorten(spec.description, _WHOLE_DESCRIPTION if is_essential else budget.description):
-        text += f" # {description if is_essential else terse(description).removesuffix('.')}"
+        is_long = not is_essential and len(description) > _BRIEF.description
+        text += f" # {(terse(description) if is_long else description).removesuffix('.')}"
     about_tool = f"{spec.name} {' '.join(written)[:500]} {description}"
     useful = {
         path: new for path, note in notes.items() if (new := _news(note, f"{path} {written.get(path, '')}", about_tool))
@@ -88,7 +89,9 @@ def _notes(notes: dict[str, str], budget: _Budget) -> str:
     line = ""
     paths = sorted(notes, key=lambda path: path.count("."))
     for limit in (budget.note // share for share in (1, 2, 4, 8, 12)):
-        line = "; ".join(f"{path}: {shorten(notes[path], max(limit, 50)).removesuffix('.')}" for path in paths[:80])
+        limit = max(limit, 50)
+        cut = {path: shorten(conditions(note) if len(note) > limit else note, limit) for path, note in notes.items()}
+        line = "; ".join(f"{path}: {cut[path].removesuffix('.')}" for path in paths[:80])
         if len(line) <= budget.notes:
             return line
     return line[: budget.notes].rpartition("; ")[0]

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from ..errors import ToolError
-from .operations import FUNCTIONS, MAX_BITS, OF_MANY, bounded, power
+from .operations import FUNCTIONS, MAX_BITS, OF_MANY, bounded, divide, power
 from .units import is_quantity, quantity, unit
 
 MAX_CHARS = 10_000
@@ -15,11 +15,13 @@ MAX_NESTING = 50
 _SPELLINGS = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "–": "-", "²": "^2", "³": "^3", "π": "pi"})
 _CURRENCY = re.compile("[$€£¥₹]")
 _GROUPED = re.compile(r"(?<![\d.,])\d{1,3}(?:[,'\u202f\xa0]\d{3})+(?!\d|,\d)")
+_BARE_POWER = re.compile(r"(?<![a-z])([ckm]?m|ft|in|yd|mi)([23])\b")
+_DATE = re.compile(r"(?<![\d.])\d{4}-[01]\d-[0-3]\d(?![\d.])")
 _TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|log(?:10|2)|°?[^\W\d]+|\*\*|//|\S")
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _CONSTANTS = {"pi": math.pi, "e": math.e, "tau": math.tau}
 _PRODUCTS = {
-    "*": operator.mul, "x": operator.mul, "of": operator.mul, "/": operator.truediv, "per": operator.truediv,
+    "*": operator.mul, "x": operator.mul, "of": operator.mul, "/": divide, "per": divide,
     "//": operator.floordiv, "%": operator.mod, "mod": operator.mod,
 }  # fmt: skip
 _LIST_WITHOUT_SPACES = re.compile(rf"\b(?:average|{'|'.join(OF_MANY)})\s*\(")
@@ -36,7 +38,13 @@ def evaluate(text: str) -> Any:
         raise ToolError(f"The expression is longer than {MAX_CHARS:,} characters. Pass only numbers and operators.")
     if len(set(_CURRENCY.findall(text))) > 1:
         raise ToolError("The expression mixes currencies. Convert them to one first.")
+    if date := _DATE.search(text):
+        raise ToolError(
+            f"{date[0]} looks like a date. Use days_between or add_to_date, or put spaces in a subtraction."
+        )
     clean = _CURRENCY.sub("", text).translate(_SPELLINGS).strip().rstrip("=?. ").replace("math.", "")
+    clean = _BARE_POWER.sub(r"\1^\2", clean)
+    clean = re.sub(r"\s%\s+(?=-\d)", " mod ", clean)  # Spaced like this, it is not a percentage.
     if ", " in clean or not _LIST_WITHOUT_SPACES.search(clean):  # In max(100,200) the comma separates.
         clean = _GROUPED.sub(lambda match: re.sub(r"\D", "", match[0]), clean)
     shown = text if len(text) <= 80 else f"{text[:80]}..."
@@ -146,7 +154,8 @@ class _Parser:
         token = self.take()
         if len(token) > MAX_BITS // 4:
             raise OverflowError
-        return bounded((int(token) if token.isdigit() else float(token)) * _SCALES.get(self.take(*_SCALES), 1))
+        scale = _SCALES[self.take().lower()] if self.peek().lower() in _SCALES else 1
+        return bounded((int(token) if token.isdigit() else float(token)) * scale)
 
     def measured(self, value: Any) -> Any:
         if self.peek() == "percent" or (self.peek() == "%" and not _is_number(self.peek(1)) and self.peek(1) != "("):

@@ -83,7 +83,9 @@ def age(born: str, on: str = "today") -> Age:
     """Years, months and days since a date."""
     from dateutil.relativedelta import relativedelta
 
-    span = relativedelta(read_date(on), read_date(born))
+    if (first := read_date(born)) > (last := read_date(on)):  # As when the year 68 was taken for 2068.
+        raise ToolError(f"{first} is after {last}. Give the earlier date first, with its year in full.")
+    span = relativedelta(last, first)
     return {"years": span.years, "months": span.months, "days": span.days}
 
 

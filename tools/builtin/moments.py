@@ -9,7 +9,12 @@ from ...configs.errors import did_you_mean
 from ..errors import ToolError
 
 _RELATIVE = {"today": 0, "now": 0, "tomorrow": 1, "yesterday": -1}
-_REGIONS = {"et": "America/New_York", "ct": "America/Chicago", "mt": "America/Denver", "pt": "America/Los_Angeles"}
+_AMERICAN = {"eastern": "New_York", "central": "Chicago", "mountain": "Denver", "pacific": "Los_Angeles"}
+_REGIONS = {
+    name: f"America/{city}"
+    for region, city in _AMERICAN.items()
+    for name in (region, f"{region}_time", f"{region[0]}t")
+}
 _OFFSETS = {"edt": -4, "cdt": -5, "mdt": -6, "pst": -8, "pdt": -7, "cest": 2, "jst": 9, "kst": 9, "aest": 10}
 
 
@@ -41,7 +46,7 @@ def read_moment(text: str, *, needs_date: bool, today: date | None = None) -> da
     if first == second:
         return first
     if needs_date or (first.month, first.day, second.month, second.day) != (1, 1, 3, 3) or first.year != today.year:
-        raise ToolError(f"{text!r} is not a whole date. Give the day, the month and the year, as in 2031-05-17.")
+        raise ToolError(f"{text!r} is not a whole date or time. Write it as 2031-05-17 or 2031-05-17 14:30.")
     return datetime.combine(today, first.timetz())
 
 

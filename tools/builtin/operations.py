@@ -20,6 +20,12 @@ def bounded(value: Any) -> Any:
     return value
 
 
+def divide(dividend: Any, divisor: Any) -> Any:
+    """Whole numbers stay whole where they can, since a float keeps only 15 digits."""
+    is_exact = isinstance(dividend, int) and isinstance(divisor, int) and dividend % divisor == 0
+    return dividend // divisor if is_exact else dividend / divisor
+
+
 def power(base: Any, exponent: Any) -> Any:
     if is_quantity(base):
         if abs(exponent) * max(map(abs, base.dimensionality.values()), default=100) > 20:

@@ -91,7 +91,11 @@ class PassageIndex:
         scored.sort(key=lambda pair: -pair[0])
         # Each document that the query names gets its best passage in, however far behind.
         leads = {self._passages[row].title: row for _, row in reversed(scored) if self._passages[row].title in named}
-        kept = [row for score, row in scored if score >= _KEEP_WITHIN * scored[0][0] or row in leads.values()]
+        # So does a close match whose title holds another of the query's words, as in "Alder and Birch Street".
+        others = set(terms).difference(*map(words, named))
+        close = {row for row, score in rows if score >= _KEEP_WITHIN * rows[0][1]}
+        wanted = {*leads.values(), *(row for row in close if others.intersection(words(self._passages[row].title)))}
+        kept = [row for score, row in scored if score >= _KEEP_WITHIN * scored[0][0] or row in wanted]
         chosen = sorted(kept, key=lambda row: row != kept[0] and row not in leads.values())[:MAX_PASSAGES]
         return [self._passages[row] for row in chosen]
 

@@ -12,6 +12,7 @@ _EVERYDAY = {
     "F": "degF", "f": "degF", "°f": "degF", "fahrenheit": "degF",
     "kmh": "kph", "mins": "minute", "hrs": "hour", "yrs": "year",
     "KB": "kB", "kb": "kB", "mb": "MB", "gb": "GB", "tb": "TB", "kwh": "kWh",
+    "Kb": "kilobit", "Mb": "megabit", "Gb": "gigabit",
 }  # fmt: skip
 _loading = threading.Lock()
 
@@ -20,7 +21,9 @@ _loading = threading.Lock()
 def _load() -> Any:
     import pint
 
-    return pint.UnitRegistry()
+    units = pint.UnitRegistry()
+    units.define("mile_per_gallon = mile / gallon = mpg")
+    return units
 
 
 def registry() -> Any:

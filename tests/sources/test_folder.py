@@ -1,0 +1,123 @@
+import pytest
+
+from planfold.configs import UsageError
+from planfold.tools.builtin import documents
+from planfold.tools.errors import ToolError, ToolWarning
+from tests.sources.helpers import load, save
+
+NOTE = "# Café Alder\n\nThe café opened in 1931.\n\nIt has 12 tables."
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in "Alder", "Birch", "Cedar", "Damson", "Elm":
+        save(tmp_path / "docs" / f"{name.lower()}.md", f"# {name} Bridge\n\n{name} Bridge is {len(name)} km long.")
+    return tmp_path / "docs"
+
+
+def titles(tools, query):
+    return [passage.partition(":")[0] for passage in tools["search_documents"].invoke(query).split("\n\n")]
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("How long is Birch Bridge?", {"Birch Bridge"}),
+        ("birches", {"Birch Bridge"}),
+        ("Alder and Elm Bridge", {"Alder Bridge", "Elm Bridge"}),
+        ('cedar" OR NEAR(*', {"Cedar Bridge"}),
+        ("zebra", {"No document matches 'zebra'."}),
+        ("", {"No document matches ''."}),
+    ],
+)
+def test_search_gives_only_the_passages_that_fit(folder, query, found):
+    assert set(titles(load(folder), query)) == found
+
+
+@pytest.mark.parametrize(
+    ("text", "query"), [("仓库库存有四十个", "库存多少"), ("재고는 많다", "재고"), ("Crème", "creme")]
+)
+def test_search_in_other_scripts(folder, text, query):
+    save(folder / "other.txt", text)
+    assert load(folder)["search_documents"].invoke(query) == f"other: {text}"
+
+
+def test_a_long_document_is_searched_by_passage_and_read_by_page(folder):
+    save(folder / "long.txt", "Nothing happened today.\n\n" * 1000 + "The key is under the mat.")
+    tools = load(folder)
+    passage = tools["search_documents"].invoke("key")
+    assert passage.endswith("under the mat.") and len(passage) < 1000
+    assert tools["read_document"].invoke({"name": "long"}).endswith("[Page 1 of 2]")
+    assert "under the mat" in tools["read_document"].invoke({"name": "long", "page": 2})
+    with pytest.raises(ToolError, match="pages 1 to 2"):
+        tools["read_document"].invoke({"name": "long", "page": 3})
+
+
+def test_changes_to_the_folder_are_seen(folder):
+    tools = load(folder)
+    assert titles(tools, "alder") == ["Alder Bridge"]
+    (folder / "alder.md").unlink()
+    save(folder / "birch.md", "# Birch Bridge\n\nIt is made of alder wood.")
+    save(folder / "new" / "fir.txt", "Fir")
+    assert titles(tools, "alder") == ["Birch Bridge"]
+    assert tools["list_documents"].invoke({}) == ["birch.md", "cedar.md", "damson.md", "elm.md", "new/fir.txt"]
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.md", NOTE.encode()),
+        ("a.MD", NOTE.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("a.txt", NOTE.encode("utf-16")),
+        ("a.md", NOTE.replace("# Café Alder", '---\ntitle: "Café Alder"\n---').encode()),
+        ("a.rst", NOTE.replace("# Café Alder", "Café Alder\n==========").encode()),
+        (
+            "a.html",
+            b"<title>Caf&eacute; Alder</title><style>p{}</style><p>The caf&#233; opened in <a href=x>1931</a>.</p>"
+            b"<script>x()</script><p>It has 12 tables.</p>",
+        ),
+    ],
+)
+def test_a_document_reads_the_same_however_it_was_saved(tmp_path, name, data):
+    (tmp_path / name).write_bytes(data)
+    assert load(tmp_path)["read_document"].invoke("café alder") == NOTE.removeprefix("# ")
+
+
+@pytest.mark.parametrize("name", ["../secret.txt", "{outside}", "link.txt", "up/secret.txt", ".env", "env.txt"])
+def test_nothing_outside_or_hidden_is_read(folder, name):
+    outside = save(folder.parent / "secret.txt", "password")
+    (folder / "link.txt").symlink_to(outside)
+    (folder / "up").symlink_to(folder.parent)
+    (folder / "env.txt").symlink_to(save(folder / ".env", "password"))
+    tools = load(folder)
+    with pytest.raises(ToolError, match="has no document"):
+        tools["read_document"].invoke(name.format(outside=outside))
+    assert tools["search_documents"].invoke("password").startswith("No document")
+
+
+def test_an_unclear_name_gets_suggestions(folder):
+    save(folder / "old" / "elm.md", "Gone")
+    read = load(folder)["read_document"].invoke
+    with pytest.raises(ToolError, match=r"any of elm\.md, old/elm\.md"):
+        read("elm")
+    with pytest.raises(ToolError, match=r"Did you mean 'birch\.md'"):
+        read("brich.md")
+
+
+@pytest.mark.parametrize(("data", "words"), [(NOTE.encode("cp1252"), "save it as UTF-8"), (b"x" * 999, "larger than")])
+def test_a_file_that_cannot_be_read_is_named_and_the_rest_are_searched(folder, monkeypatch, data, words):
+    monkeypatch.setattr(documents, "MAX_FILE_BYTES", 500)
+    (folder / "bad.txt").write_bytes(data)
+    with pytest.warns(ToolWarning, match=f"'bad.txt' is left out.*{words}"):
+        assert titles(load(folder), "elm") == ["Elm Bridge"]
+
+
+def test_office_files_are_pointed_out(folder):
+    save(folder / "report.docx", "")
+    with pytest.warns(ToolWarning, match="'report.docx', are not searched"):
+        load(folder)
+
+
+def test_a_folder_without_documents_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="holds no"):
+        load(tmp_path)
