@@ -6,7 +6,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 _WRITE_EXAMPLES = (
     "Write example requests that a person might send to an assistant, and that the given tool would answer. Make each "
-    "one specific, vary the wording and the situation, and do not name the tool. Reply with the requests only, one a line."
+    "one specific, vary the wording and the situation, and do not name the tool. "
+    "Reply with the requests only, one a line."
 )
 _SAMPLE_TOOL = "track_parcel\nLook up the delivery status of a parcel.\nnumber: The tracking number."
 _SAMPLE_REQUESTS = (

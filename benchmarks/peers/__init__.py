@@ -1,0 +1,1 @@
+"""Planfold beside ReAct, LangChain's create_agent and pydantic-ai's code mode, on one simulated model."""

@@ -1,0 +1,1 @@
+"""Whether a real model gets the answers right: BFCL, HotpotQA, and comparisons over documents."""

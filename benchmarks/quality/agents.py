@@ -1,0 +1,30 @@
+"""Planfold itself, through its public graph."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.tools import BaseTool
+
+from planfold.configs import Settings
+from planfold.retrieval import ToolIndex
+
+_COUNTS = ("model_calls", "input_tokens", "output_tokens")
+
+
+def final_answer(reply: str) -> str:
+    """What follows `Answer:`, as ReAct's is what stands in `Finish[...]`."""
+    return reply.rpartition("Answer:")[2].strip()
+
+
+def answer(model: BaseChatModel, tools: Sequence[BaseTool] | ToolIndex, request: str, **options: Any) -> dict[str, Any]:
+    from planfold.graphs import create_agent
+
+    out = create_agent(model, tools, **options).invoke({"messages": [("user", request)]})
+    reply = out["messages"][-1].text
+    return {"answer": final_answer(reply), "reply": reply} | _summary(out["run"])
+
+
+def _summary(run: dict[str, Any]) -> dict[str, Any]:
+    calls = [[task["tool"], task["args"]] for task in run["tasks"]]
+    return {"calls": calls, "plans": run["plans"], "offered": run["tools"]} | {n: run["usage"][n] for n in _COUNTS}

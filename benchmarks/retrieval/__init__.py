@@ -1,0 +1,1 @@
+"""Ranking quality and speed of the tool index."""
