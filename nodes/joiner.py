@@ -17,6 +17,7 @@ from .conversation import brief
 from .evidence import evidence, results_as_text
 from .llm_step import without_thinking
 from .model_calls import call_model
+from .plan_cache import keep_plan
 from .progress import new_id
 from .record import record
 from .run import Run, Update
@@ -76,6 +77,8 @@ async def joiner(run: Run) -> Update:
     if run.settings.learn_examples and not progress.error and progress.request:
         used = {task.tool for task in run.ledger.tasks.values() if task.status == "ok"}
         await in_thread(run.agent.index.learn, progress.request, used & run.agent.index.catalogue.by_name.keys())
+    if not progress.error:
+        await keep_plan(run)
     update = {"messages": [stream.finish(progress.answer)], "run": record(run), "results": run.results.for_next_turn()}
     progress.plans, progress.shown = [], []  # The record has them, and a thread's every checkpoint would repeat them.
     return update | run.saved() | {"ledger": "", "draft": None}

@@ -47,6 +47,7 @@ class Draft(BaseModel):
 
     id: str = Field(default_factory=new_id)
     text: str = ""
+    values: dict[str, Any] = {}  # Of a saved plan's parameters.
     cut: str | None = None
     budget: str | None = None
     calls: list[ModelCall] = []
@@ -65,6 +66,7 @@ class StepReport(BaseModel):
     reads: list[str] = []
     results: list[str] = []  # The names under which its values are kept.
     tasks: list[str] = []
+    tools: dict[str, str] = {}  # The fingerprint of each tool that it names.
 
 
 class PlanReport(BaseModel):

@@ -6,11 +6,13 @@ from langchain_core.messages import BaseMessage, HumanMessage
 
 from ..configs import UsageError
 from ..plan.ledger import Ledger
+from ..plan.saved import read_saved
 from ..retrieval.selection import Need, select
 from ..tools.threads import in_thread
 from .brief import ModelRequest
 from .conversation import history, last_request
 from .model_calls import call_model
+from .plan_cache import cached_plan
 from .progress import Draft, Progress
 from .record import record
 from .run import Run, Update
@@ -28,7 +30,11 @@ async def retriever(run: Run) -> Update:
         update |= {"ledger": "", "saved_plan": None}
     if saved_plan is not None:
         run.progress.next, run.progress.origin = "task_fetching_unit", "saved"
-        update["draft"] = Draft(text=saved_plan).model_dump()
+        update["draft"] = _saved_draft(run, saved_plan).model_dump()
+    elif not run.progress.plans and (cached := await cached_plan(run)):
+        run.progress.next, run.progress.origin = "task_fetching_unit", "cache"
+        update["draft"] = cached[0].model_dump()
+        _offer(run, dict.fromkeys(cached[1], "a cached plan uses it"))
     else:
         run.progress.next = "planner"
         await _retrieve(run)
@@ -50,6 +56,12 @@ def _begin(request: BaseMessage | None, saved_plan: str | None) -> Progress:
     return Progress(request=text, request_id=request and request.id)
 
 
+def _saved_draft(run: Run, text: str) -> Draft:
+    saved = read_saved(text)
+    saved.require_same_tools(run.agent.index.catalogue.by_plan_name)
+    return Draft(text=saved.numbered_plan, values=saved.parameters)
+
+
 async def _retrieve(run: Run) -> None:
     progress, loop = run.progress, asyncio.get_running_loop()
 
@@ -69,10 +81,14 @@ async def _retrieve(run: Run) -> None:
         brief=run.agent.models["planner"].is_local,
     )
     choices = await in_thread(select, run.agent.index, need, run.settings, ask)
-    progress.offered = [choice.spec.name for choice in choices]
-    for choice in choices:
-        progress.tools.setdefault(choice.spec.name, choice.why)
-    run.emit("tools", tools=[{"name": choice.spec.name, "why": choice.why} for choice in choices])
+    _offer(run, {choice.spec.name: choice.why for choice in choices})
+
+
+def _offer(run: Run, reasons: dict[str, str]) -> None:
+    run.progress.offered = list(reasons)
+    for name, why in reasons.items():
+        run.progress.tools.setdefault(name, why)
+    run.emit("tools", tools=[{"name": name, "why": why} for name, why in reasons.items()])
 
 
 def _coldest(run: Run) -> dict[str, float]:

@@ -4,8 +4,9 @@ import ast
 
 from ..plan.checker import Checker
 from ..plan.errors import UnknownToolError
+from ..plan.saved import fingerprint
 from ..plan.scheduler import StepRun
-from ..plan.syntax import Step
+from ..plan.syntax import LLM, Step
 from ..plan.values import as_data, to_text
 from .evidence import JOINED
 from .llm_step import without_thinking
@@ -25,7 +26,8 @@ def review(run: Run, draft: Draft, checker: Checker, steps: list[StepRun]) -> No
             progress.halt = "The planner gave up on repairing its plan."
         return
     errors = ["The plan is empty."] if has_no_steps else [run.redact(str(error)) for error in checker.errors]
-    plan = PlanReport(text=draft.text, origin=progress.origin, errors=errors, steps=[_report(run, s) for s in steps])
+    text = "\n".join(step.source for step in checker.steps) if draft.values and not errors else draft.text
+    plan = PlanReport(text=text, origin=progress.origin, errors=errors, steps=[_report(run, s) for s in steps])
     if not draft.cut and not has_no_steps and _same(plan.text) in (_same(earlier.text) for earlier in progress.plans):
         progress.halt = f"The planner repeated a plan that {'had failed' if plan.failures else 'was already done'}."
     progress.plans.append(plan)
@@ -57,6 +59,7 @@ def _report(run: Run, done: StepRun) -> StepReport:
         needs=sorted(step.needs),
         reads=sorted(step.reads),
         tasks=list(dict.fromkeys(task.id for task in done.tasks)),
+        tools={site.tool.plan_name: fingerprint(site.tool) for site in step.sites.values() if site.tool is not LLM},
     )
 
 

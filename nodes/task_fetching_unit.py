@@ -21,7 +21,8 @@ class _Reader:
     """The plan in hand: whole if it was written before this graph step, and otherwise from the planner's feed."""
 
     def __init__(self, run: Run, draft: Draft | None) -> None:
-        self.checker = Checker(run.agent.index.catalogue.by_plan_name, run.settings, run.results)
+        tools, values = run.agent.index.catalogue.by_plan_name, draft.values if draft else None
+        self.checker = Checker(tools, run.settings, run.results, values)
         self.draft = draft
         self._run = run
 

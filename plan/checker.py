@@ -2,13 +2,14 @@
 
 import ast
 from collections.abc import Iterable, Iterator, Mapping
-from typing import cast
+from typing import Any, cast
 
 from ..configs import Settings
 from .calls import ENDINGS, CallResolver
 from .errors import LimitError, PlanError, clip
 from .expressions import ExpressionChecker, Facts, SiteCounter, bound_names
 from .notation import Notation
+from .parameters import assigned_names, with_values
 from .splitter import Splitter, Statement
 from .syntax import Kind, Step, Tool
 
@@ -18,7 +19,15 @@ MAX_ERRORS = 10
 class Checker:
     """Reads one plan. Steps come out until the first error; later statements are still checked, for the repair."""
 
-    def __init__(self, tools: Mapping[str, Tool], settings: Settings, known: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        tools: Mapping[str, Tool],
+        settings: Settings,
+        known: Iterable[str] = (),
+        values: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`known` names earlier results, and `values` holds a saved plan's parameters."""
+        self._values = values or {}
         self.steps: list[Step] = []
         self.errors: list[PlanError] = []
         self._names = {name: Facts(needs=frozenset([name])) for name in known}
@@ -54,14 +63,21 @@ class Checker:
     def _statement(self, statement: Statement) -> None:
         try:
             for node in self._notation.parse(statement.text):
-                step = self._step(node, statement.line)
+                step = self._step(self._with_values(node), statement)
                 if step and not self.errors:
                     self.steps.append(step)
         except PlanError as error:
             error.line = statement.line
             self.errors.append(error)
 
-    def _step(self, node: ast.stmt, line: int) -> Step | None:
+    def _with_values(self, node: ast.stmt) -> ast.stmt:
+        if not self._values:
+            return node
+        if clash := assigned_names(node) & self._values.keys():
+            raise PlanError(f"'{min(clash)}' is a parameter, so a step cannot assign to it. Use another name.")
+        return with_values(node, self._values)
+
+    def _step(self, node: ast.stmt, statement: Statement) -> Step | None:
         targets, value = _assignment(node)
         kind = _kind(value)
         if self._ending and kind == "join":
@@ -83,7 +99,7 @@ class Checker:
             for target in targets:
                 self._names |= bound_names(target, Facts(facts.shape, needs))
         waits_for = facts.needs.union(*(site.needs for site in checker.sites.values())) - {name}
-        source = _source(kind, targets, value)
+        line, source = statement.line, _source(kind, targets, value) or statement.text
         return Step(name, line, source, kind, value, targets, binds, frozenset(checker.reads), waits_for, checker.sites)
 
     def _free_name(self, name: str, taken: Mapping[str, Facts] | set[str]) -> str:
@@ -92,8 +108,10 @@ class Checker:
         return name
 
 
-def check_plan(text: str, tools: Mapping[str, Tool], settings: Settings, known: Iterable[str] = ()) -> Checker:
-    checker = Checker(tools, settings, known)
+def check_plan(
+    text: str, tools: Mapping[str, Tool], settings: Settings, values: Mapping[str, Any] | None = None
+) -> Checker:
+    checker = Checker(tools, settings, (), values)
     checker.feed(text)
     checker.close()
     return checker
@@ -137,5 +155,5 @@ def _source(kind: Kind, targets: list[ast.expr], value: ast.expr) -> str:
         node = ast.Call(ast.Name(kind), value.elts if kind == "join" and isinstance(value, ast.Tuple) else [value], [])
     try:
         return ast.unparse(node)
-    except ValueError as error:
-        raise PlanError(f"This step cannot be written out again: {error}. Simplify its f-string.") from None
+    except ValueError:  # Python 3.11 cannot write every nested f-string.
+        return ""

@@ -1,0 +1,72 @@
+"""When a plan may serve another request. A wrong hit is worse than a miss, so every doubt is a miss."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+from ..plan.parameters import Literal, Template, Value
+from ..retrieval.text import terms
+
+_LONGEST_VALUE = 200
+_NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
+_IDENTIFIER = re.compile(r"(?=\S*[\d/@_])[\w./@:#+-]*\w")
+_INSIDE_NAMES = {"a", "an", "and", "at", "de", "for", "in", "of", "on", "the", "to", "van", "von", "with", "&", "-"}
+_NEGATION = re.compile(r"(?i)\b(not|never|except|excluding|without|unless|neither|nor|only)\b|n['’]t\b|\bnon-")
+_UNREMARKABLE = (0, 1, 2, 100)
+
+
+def kind_of(value: Value) -> str | None:
+    """Only numbers, identifiers and proper names can vary. Any other word may change what is asked."""
+    text = str(value)
+    if not isinstance(value, str) or _NUMBER.fullmatch(text):
+        return "number"
+    if _IDENTIFIER.fullmatch(text):
+        return "name" if text[0].isupper() else "identifier " + "".join(dict.fromkeys(re.findall(r"[/@:#-]", text)))
+    words = text.split(" ")
+    named = [word[:1].isupper() or word[:1].isdigit() for word in words]
+    is_name = named[0] and named[-1] and all(n or word in _INSIDE_NAMES for n, word in zip(named, words, strict=True))
+    return "name" if is_name and not re.search(r"[,;?\n]", text) and not _NEGATION.search(text) else None
+
+
+def is_reusable(template: Template) -> bool:
+    """Whether all that is left in the plan comes from the request's fixed words, as country="FR" for Paris does not."""
+    fixed = set(terms(" ".join(template.parts[::2])))
+    varying = set(terms(" ".join(map(str, template.values.values())))) - fixed
+
+    def is_explained(literal: Literal) -> bool:
+        if not isinstance(literal.value, str):
+            return not template.values or literal.value in _UNREMARKABLE or str(literal.value) in fixed
+        # Outside a tool's arguments the model may use its own words, though not names or figures.
+        telling = literal.value if literal.tool else " ".join(re.findall(r"(?<!^)\b[A-Z]\w+|\d+", literal.value))
+        return fixed.issuperset(terms(telling)) and varying.isdisjoint(terms(literal.value))
+
+    return all(map(is_explained, template.leftovers))
+
+
+def read_values(parts: list[str], old: Mapping[str, Value], request: str) -> dict[str, Value] | None:
+    """The request's values, if it has the same words around them and can be split in just one way."""
+    if not (request.startswith(parts[0]) and request.endswith(parts[-1])):
+        return None
+    splits = list(islice(_splits(parts[1:], request[len(parts[0]) :], iter(range(2000))), 2))
+    if len(splits) != 1:
+        return None
+    values: dict[str, Value] = {}
+    for name, text in zip(parts[1::2], splits[0], strict=True):
+        if kind_of(text) is None or kind_of(text) != kind_of(old[name]):
+            return None
+        value = text if isinstance(old[name], str) else float(text) if "." in text else int(text)
+        if values.setdefault(name, value) != value:
+            return None
+    return values if len(set(values.values())) == len(values) else None
+
+
+def _splits(parts: list[str], text: str, tries: Iterator[int]) -> Iterator[list[str]]:
+    if not parts:
+        yield from [[]] if not text else []
+        return
+    for end in range(1, min(len(text), _LONGEST_VALUE) + 1):
+        if text.startswith(parts[1], end):
+            if next(tries, None) is None:
+                yield from ([], [])  # Too many ways to try counts as more than one.
+                return
+            yield from ([text[:end], *rest] for rest in _splits(parts[2:], text[end + len(parts[1]) :], tries))
