@@ -18,6 +18,7 @@ from ..nodes.agent import Agent, Strategy
 from ..nodes.approval import read_gates
 from ..nodes.progress import Role
 from ..retrieval import ToolIndex
+from ..retrieval.examples import check_names
 from .llm_compiler import build_llm_compiler
 from .rewoo import build_rewoo
 
@@ -49,7 +50,8 @@ def create_agent(
     if not isinstance(settings, Settings | None):
         raise UsageError(f"settings must be a Settings, not a {type(settings).__name__}. Write Settings(**values).")
     settings = settings or (tools.settings if isinstance(tools, ToolIndex) else Settings())
-    index = tools if isinstance(tools, ToolIndex) else ToolIndex(tools, path=settings.index_path, settings=settings)
+    index = tools if isinstance(tools, ToolIndex) else ToolIndex(tools, settings=settings)
+    check_names(index.catalogue, settings.pinned_tools, "pinned_tools")
     instructions = system_prompt.text if isinstance(system_prompt, SystemMessage) else system_prompt
     gates = read_gates(interrupt_on, index.catalogue)
     agent = Agent(_models(model, settings), index, settings, strategy, instructions, gates)

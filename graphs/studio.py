@@ -36,4 +36,4 @@ def _graph(strategy: Strategy) -> Graph:
 def _index() -> ToolIndex:
     settings = Settings.load()
     tools = load_tools(sources_with_builtins(settings.tools), settings=settings)
-    return ToolIndex(tools, path=settings.index_path, settings=settings)
+    return ToolIndex(tools, settings=settings)

@@ -76,7 +76,7 @@ async def joiner(run: Run) -> Update:
     progress.answer, progress.next = run.redact(_final_words(run, answer)), "__end__"
     if run.settings.learn_examples and not progress.error and progress.request:
         used = {task.tool for task in run.ledger.tasks.values() if task.status == "ok"}
-        await in_thread(run.agent.index.learn, progress.request, used & run.agent.index.catalogue.by_name.keys())
+        await in_thread(run.agent.index._learn, progress.request, used & run.agent.index.catalogue.by_name.keys())
     if not progress.error:
         await keep_plan(run)
     update = {"messages": [stream.finish(progress.answer)], "run": record(run), "results": run.results.for_next_turn()}

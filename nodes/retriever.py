@@ -7,7 +7,8 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from ..configs import UsageError
 from ..plan.ledger import Ledger
 from ..plan.saved import read_saved
-from ..retrieval.selection import Need, select
+from ..retrieval.finder import Need
+from ..retrieval.selection import select
 from ..tools.threads import in_thread
 from .brief import ModelRequest
 from .conversation import history, last_request

@@ -34,6 +34,11 @@ class Embedder:
         self.name = model if isinstance(model, str) and model else type(self.embeddings).__name__
         self.english_only = self.name == _NAMED["default"][0]
 
+    def understands(self, text: str) -> bool:
+        """An English model maps all text in another script to much the same vector."""
+        letters = [character for character in text if character.isalpha()]
+        return not self.english_only or 2 * sum(character < "\u0250" for character in letters) >= len(letters)
+
     def documents(self, texts: Sequence[str]) -> Vectors:
         return self._embed(texts, as_queries=False)
 

@@ -1,25 +1,36 @@
 """The searchable index of a tool catalogue."""
 
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
-import numpy as np
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
 
-from ..configs import Settings
+from ..configs import Settings, UsageError
+from ..models import load_model
 from ..tools.catalogue import Catalogue
 from .documents import documentation
-from .embedder import Embedder, unit
-from .lexical import Bm25, pack
-from .text import clauses, spaced, terms
+from .embedder import Embedder
+from .examples import Examples, check_names, given_examples
+from .finder import Choice, Finder, Need
+from .generator import generate_examples
+from .replies import Ask, asker
+from .store import FileStore, MemoryStore, Store
+
+INDEX_FILE = "index.sqlite"
 
 
 class ToolIndex:
+    """Finds the tools that fit a request. Nothing is embedded until the first search, or `build()`.
+
+    `model` writes example requests for the tools that lack them, at once, and extracts intents for `search`.
+    `examples` gives your own, by tool name. `path` is a folder that keeps the work from one process to the next.
+    """
+
     def __init__(
         self,
         tools: Iterable[BaseTool | Callable[..., Any]],
@@ -31,31 +42,75 @@ class ToolIndex:
         settings: Settings | None = None,
     ) -> None:
         self.settings = settings or Settings()
-        self.catalogue = tools if isinstance(tools, Catalogue) else Catalogue(tools)
-        self._embedder = Embedder(embeddings or self.settings.embeddings)
-        self._examples = {spec.name: [*spec.examples, *(examples or {}).get(spec.name, ())] for spec in self.catalogue}
-        self._lock = threading.Lock()
+        self.catalogue = Catalogue(tools)
+        check_names(self.catalogue, self.settings.pinned_tools, "pinned_tools")
+        self._embedder = Embedder(self.settings.embeddings if embeddings is None else embeddings)
+        self._given = given_examples(self.catalogue, examples)
+        self._store = _open_store(path or self.settings.index_path)
+        self._finders: dict[str, Finder] = {}
+        self._lock = RLock()
+        self._ask: Ask | None = None
+        if model is not None:
+            chat = load_model(model, self.settings)
+            self._ask = asker(chat, 0, self.settings.model_retries)
+            generate_examples(chat, self._documents, self._examples, self.settings)
+        if path is not None:
+            self.build()
+
+    def build(self) -> None:
+        """Embed now, and store, whatever the first search would have to."""
+        if self.catalogue:
+            self._finder(self.settings.retrieval)
 
     def search(self, request: str, k: int = 5) -> list[BaseTool]:
-        with self._lock:
-            vectors, words = self._built
-        views = [request, *clauses(request)]
-        dense = _standard(self._embedder.queries(views) @ vectors.T)
-        scores = dense + 0.25 * _standard(np.array([words.scores(terms(view)) for view in views]))
-        return [self.catalogue[int(row)].tool for row in np.argsort(-scores[0] - scores.max(0))[:k]]
+        """The `k` tools that fit best, best first, and any pinned ones."""
+        return [choice.spec.tool for choice in self._explain(Need(request), k, self.settings, self._ask)]
 
-    def learn(self, request: str, tool_names: Iterable[str]) -> None:
+    def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: Any = None) -> list[Any]:
+        """Makes the index a retriever for LangChain: `ToolSearchMiddleware(retriever=index, searchable_tools=tools)`."""
+        from langchain.agents.middleware.tool_search import SearchHit
+
+        allowed = {tool.name: tool for tool in tools}
+        withheld = sum(name not in allowed for name in self.catalogue.by_name)
+        found = [allowed[tool.name] for tool in self.search(query, 5 + withheld) if tool.name in allowed]
+        return [SearchHit(tool) for tool in found[:5]]
+
+    def _explain(self, need: Need, k: int, settings: Settings, ask: Ask | None) -> list[Choice]:
+        if not isinstance(need.request, str) or type(k) is not int or k < 1:
+            raise UsageError("search() takes a request as text and a count of 1 or more, as in search('weather', k=5).")
+        return self._finder(settings.retrieval).find(need, k, settings, ask) if self.catalogue else []
+
+    def _learn(self, request: str, tool_names: Iterable[str]) -> None:
+        used = set(tool_names)
         with self._lock:
-            for name in tool_names:
-                self._examples[name].append(request)
-            self.__dict__.pop("_built", None)
+            for row in (row for row, spec in enumerate(self.catalogue) if spec.name in used):
+                self._examples.learn(row, request)
+                self._finders = {}
+
+    def _count_without_examples(self) -> int:
+        return sum(not self._examples.of(row) for row in range(len(self.catalogue)))
+
+    def _finder(self, method: str) -> Finder:
+        with self._lock:
+            if method not in self._finders:
+                examples = [self._examples.of(row) for row in range(len(self.catalogue))]
+                self._finders[method] = Finder(
+                    self.catalogue, self._documents, examples, method, self._embedder, self._store
+                )
+            return self._finders[method]
 
     @cached_property
-    def _built(self) -> tuple[np.ndarray, Bm25]:
-        groups = [[f"{spaced(s.name)}: {documentation(s)}", *self._examples[s.name]] for s in self.catalogue]
-        vectors = unit(np.array([self._embedder.documents(group).mean(0) for group in groups]))
-        return vectors, Bm25([pack(terms(" ".join(group))) for group in groups])
+    def _documents(self) -> list[str]:
+        return [documentation(spec) for spec in self.catalogue]
+
+    @cached_property
+    def _examples(self) -> Examples:
+        return Examples(self._documents, self._given, self._store)
 
 
-def _standard(scores: np.ndarray) -> np.ndarray:
-    return (scores - scores.mean(1, keepdims=True)) / (scores.std(1, keepdims=True) + 1e-9)
+def _open_store(path: str | Path | None) -> Store:
+    if path is None:
+        return MemoryStore()
+    if (folder := Path(path).expanduser()).is_file():
+        raise UsageError(f"{path} is a file, but an index is kept in a folder. Name a folder, new or old.")
+    return FileStore(folder / INDEX_FILE)

@@ -9,7 +9,7 @@ from .text import term_id
 
 TermIds = NDArray[np.uint32]
 
-_K1, _B = 1.2, 0.75
+_K1, _B = 1.2, 0.6
 
 
 class Bm25:

@@ -2,11 +2,14 @@
 
 import json
 import re
+import time
 from collections.abc import Callable
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
+
+from ..models import faults
 
 Ask = Callable[[list[BaseMessage]], str]
 
@@ -15,8 +18,18 @@ _MARKER = re.compile(r"^(?:[-*•]\s+|\d+[.)]\s+)?(?:(?:request|query|intent)\s*
 _ITEM_CHARS = 500
 
 
-def asker(model: BaseChatModel, temperature: float) -> Ask:
+def asker(model: BaseChatModel, temperature: float, retries: int) -> Ask:
     def ask(messages: list[BaseMessage]) -> str:
+        for tried in range(retries):
+            try:
+                return ask_once(messages)
+            except Exception as error:
+                if not faults.is_passing(error):
+                    raise
+                time.sleep(min(max(faults.retry_after(error) or 0.5 * 2**tried, 0), 60))
+        return ask_once(messages)
+
+    def ask_once(messages: list[BaseMessage]) -> str:
         try:
             return model.invoke(messages, temperature=temperature).text
         except Exception as error:

@@ -1,32 +1,32 @@
-"""Chooses the tools that the planner sees."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+"""Chooses the tools that the planner sees: the best, as far as the budget of tools and tokens goes."""
 
 from ..configs import Settings
-from ..tools.spec import ToolSpec
+from ..models.tokens import estimate_tokens
+from ..tools.signature import signature
+from .finder import Choice, Need
 from .index import ToolIndex
 from .replies import Ask
 
-
-@dataclass(frozen=True)
-class Need:
-    request: str
-    history: Sequence[str] = ()
-    capabilities: Sequence[str] = ()
-    keep: Sequence[str] = ()
-    brief: bool = False
-
-
-@dataclass(frozen=True)
-class Choice:
-    spec: ToolSpec
-    why: str
+OFFERED_WHOLE = 8
+# A small model reads slowly, and calls whatever it is shown.
+_BRIEF_TOOLS, _BRIEF_TOKENS, _BRIEF_MARGIN = 4, 450, 0.15
 
 
 def select(index: ToolIndex, need: Need, settings: Settings, ask: Ask | None) -> list[Choice]:
-    if len(index.catalogue) <= 8:
+    if len(index.catalogue) <= min(OFFERED_WHOLE, settings.max_tools):
         return [Choice(spec, "the catalogue is small") for spec in index.catalogue]
-    text = "\n".join([*need.capabilities, need.request, *need.history[-1:]])
-    names = [*(tool.name for tool in index.search(text, settings.max_tools)), *need.keep, *settings.pinned_tools]
-    return [Choice(index.catalogue.by_name[name], "matches the request") for name in dict.fromkeys(names)]
+    count, tokens = settings.max_tools, settings.tool_tokens
+    if need.brief:
+        count = count if "max_tools" in settings.model_fields_set else _BRIEF_TOOLS
+        tokens = tokens if "tool_tokens" in settings.model_fields_set else _BRIEF_TOKENS
+    choices = index._explain(need, count, settings, ask)
+    floor = max((choice.score for choice in choices if choice.score is not None), default=0) - _BRIEF_MARGIN
+    chosen: list[Choice] = []
+    for choice in choices:
+        cost = estimate_tokens(signature(choice.spec, brief=need.brief))
+        is_fixed = choice.score is None and not choice.why.startswith("used")
+        is_far = need.brief and choice.score is not None and choice.score < floor
+        if is_fixed or not chosen or (cost <= tokens and not is_far):
+            chosen.append(choice)
+            tokens -= cost
+    return chosen

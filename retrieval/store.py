@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from hashlib import blake2b
 from pathlib import Path
+from typing import Protocol
 
 from ..configs import PlanfoldError, UsageError
 
@@ -24,7 +25,29 @@ def key_of(*texts: str) -> bytes:
     return blake2b("\0".join(texts).encode(errors="surrogatepass"), digest_size=16).digest()
 
 
-class Store:
+class Store(Protocol):
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]: ...
+    def put(self, records: Mapping[bytes, bytes]) -> None: ...
+    def update(self, key: bytes, change: Callable[[bytes | None], bytes]) -> None: ...
+
+
+class MemoryStore:
+    """For an index with no path."""
+
+    def __init__(self) -> None:
+        self._records: dict[bytes, bytes] = {}
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        return {key: self._records[key] for key in keys if key in self._records}
+
+    def put(self, records: Mapping[bytes, bytes]) -> None:
+        self._records.update(records)
+
+    def update(self, key: bytes, change: Callable[[bytes | None], bytes]) -> None:
+        self._records[key] = change(self._records.get(key))
+
+
+class FileStore:
     """Records are filed by their content and never removed, so catalogues can share a file without harm."""
 
     def __init__(self, file: Path) -> None:

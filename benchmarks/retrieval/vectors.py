@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planfold.retrieval.encoder import LocalEmbeddings
-from planfold.retrieval.store import Store, key_of
+from planfold.retrieval.store import FileStore, key_of
 
 _A_WRITE = 500
 
@@ -14,7 +14,7 @@ _A_WRITE = 500
 class CachedEmbeddings(LocalEmbeddings):
     def __init__(self, file: Path) -> None:
         super().__init__("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
-        self.store = Store(file)
+        self.store = FileStore(file)
         self.known: dict[bytes, bytes] = {}
 
     def encode(self, texts: list[str]) -> NDArray[np.float32]:

@@ -1,0 +1,150 @@
+"""From a request to ranked tools, each with the reason why it is there."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..configs import Settings
+from ..tools.catalogue import Catalogue
+from ..tools.spec import ToolSpec
+from .embedder import Embedder
+from .entries import Source, read_entries
+from .intents import Intents
+from .lexical import Bm25
+from .ranking import Hit, rank_by_view, rank_hybrid
+from .replies import Ask
+from .store import Store
+from .supply import Suppliers
+from .text import clauses, terms
+
+_REQUEST_CHARS = 3000
+_MOST_CLAUSES = 12
+_FOLLOW_UP_TERMS = 6
+_WEAK_MATCH = 0.12  # Below this, the cheap views have found nothing, and intents are worth a model call.
+_SUPPLIED = 4  # How many of the best tools bring their suppliers.
+_NAME_LIKE = re.compile(r"[\w./&-]*\w")
+
+
+@dataclass(frozen=True)
+class Need:
+    request: str
+    history: Sequence[str] = ()
+    """The user's earlier messages."""
+    capabilities: Sequence[str] = ()
+    """What the planner or the joiner has asked for."""
+    keep: Sequence[str] = ()
+    """Tools that were just used."""
+    brief: bool = False
+    """For a small model, which is offered fewer tools."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    spec: ToolSpec
+    why: str
+    score: float | None = None
+    """None for a tool that is there whatever its score."""
+
+
+class Finder:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        documents: Sequence[str],
+        examples: Sequence[Sequence[str]],
+        method: str,
+        embedder: Embedder,
+        store: Store,
+    ) -> None:
+        from .dense import DenseIndex
+
+        self._catalogue, self._method, self._embedder = catalogue, method, embedder
+        vectors, packed_terms = read_entries(list(map(Source, documents, examples)), method, embedder, store)
+        self._dense = DenseIndex(vectors, centred=method == "hybrid")
+        self._words = Bm25(packed_terms)
+        self._suppliers = Suppliers(catalogue)
+        self._intents = Intents()
+
+    def find(self, need: Need, k: int, settings: Settings, ask: Ask | None) -> list[Choice]:
+        found: dict[str, Choice] = {}
+        for choice in self._choices(need, k, settings, ask):
+            found.setdefault(choice.spec.name, choice)
+        best = dict(list(found.items())[:k])
+        for name in settings.pinned_tools:
+            best[name] = Choice(self._catalogue.by_name[name], "pinned")
+        return list(best.values())
+
+    def _choices(self, need: Need, k: int, settings: Settings, ask: Ask | None) -> Iterator[Choice]:
+        if self._method == "hybrid":
+            yield from self._named(" ".join([need.request, *need.capabilities]))
+        for capability in need.capabilities:
+            for hit in self._rank([_shortened(capability)], max(1, min(3, k // (2 * len(need.capabilities))))):
+                yield Choice(self._catalogue[hit.row], f"asked for: {_quoted(capability)}")
+        yield from (Choice(self._catalogue.by_name[name], "used just before") for name in need.keep)
+        views, hits = self._views_and_hits(need, max(k, 30), settings, ask)
+        scores = {hit.row: hit.score for hit in hits}
+        for place, hit in enumerate(hits):
+            spec, view = self._catalogue[hit.row], _quoted(views[hit.view]) if hit.view else "the request"
+            how = "meaning and words" if hit.by_words else "meaning"
+            if self._method == "reinvoke":
+                view = f"the intent {_quoted(views[hit.view])}"
+            yield Choice(spec, f"matches {view} in {how}", hit.score)
+            if self._method == "hybrid" and place == _SUPPLIED - 1:
+                for user in hits[:_SUPPLIED]:
+                    for row, parameter in self._suppliers.of(user.row, scores):
+                        why = f"can give the {parameter} that {self._catalogue[user.row].name} needs"
+                        yield Choice(self._catalogue[row], why, user.score)
+
+    def _views_and_hits(
+        self, need: Need, count: int, settings: Settings, ask: Ask | None
+    ) -> tuple[list[str], list[Hit]]:
+        request, history = _shortened(need.request), [_shortened(message)[-500:] for message in need.history[-2:]]
+
+        def intents() -> list[str]:
+            return self._intents.extract(request, history, ask) if ask and settings.intents != "off" else []
+
+        if self._method == "reinvoke":
+            views = intents() or [" ".join([*history[-1:], request])]
+            return views, self._rank(views, count)
+        views = [request]
+        if history:  # A short follow-up means little alone, and a long one may still refer back.
+            views.insert(len(terms(request)) > _FOLLOW_UP_TERMS, " ".join([request, *reversed(history)]))
+        if self._method == "hybrid" and len(parts := clauses(request)) > 1:
+            views += parts if len(parts) <= _MOST_CLAUSES else parts[:2] + parts[2 - _MOST_CLAUSES :]
+        hits = self._rank(views, count)
+        is_weak = self._method == "hybrid" and not (self._embedder.understands(request) and hits[0].score > _WEAK_MATCH)
+        if (settings.intents == "on" or (is_weak and not hits[0].by_words and self._may_be_a_task(request))) and (
+            more := intents()
+        ):
+            views = [*views, *more] if self._embedder.understands(request) else [" ".join(more), *more, request]
+            hits = self._rank(views, count)
+        return views, hits
+
+    def _may_be_a_task(self, request: str) -> bool:
+        """Small talk matches no tool either, and must cost only the one model call that answers it."""
+        return len(terms(request)) > _FOLLOW_UP_TERMS * (1 if self._embedder.understands(request) else 2)
+
+    def _rank(self, views: list[str], count: int) -> list[Hit]:
+        vectors = self._embedder.queries(views)
+        if self._method != "hybrid":
+            return rank_by_view(self._dense, vectors, count)
+        return rank_hybrid(self._dense, self._words, views, vectors, count, [*map(self._embedder.understands, views)])
+
+    def _named(self, text: str) -> Iterator[Choice]:
+        """A name that is also an ordinary word, such as `search`, counts only in backticks or alone."""
+        catalogue = self._catalogue
+        plain = (word for word in _NAME_LIKE.findall(text) if re.search(r"[\d_./&-]|[a-z][A-Z]", word))
+        for word in dict.fromkeys([text.strip(), *re.findall(r"`([^`\n]+)`", text), *plain]):
+            if spec := catalogue.by_name.get(word) or catalogue.by_plan_name.get(word):
+                yield Choice(spec, "named in the request")
+
+
+def _shortened(text: str) -> str:
+    """What is asked stands before or after pasted material, not in the middle of it."""
+    half = _REQUEST_CHARS // 2
+    return text if len(text) <= _REQUEST_CHARS else f"{text[:half]}\n{text[-half:]}"
+
+
+def _quoted(text: str) -> str:
+    text = " ".join(text.split())
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:59]}…"'
