@@ -36,6 +36,12 @@ class LocalModel(BaseChatModel):
     def _llm_type(self) -> str:
         return "local"
 
+    def download(self) -> None:
+        from .weights import find_weights
+
+        if not self.weights.startswith(_URL):
+            find_weights(self.weights)
+
     @cached_property
     def client(self) -> BaseChatModel:
         """Blocks while the weights download and load."""

@@ -72,6 +72,7 @@ class StepReport(BaseModel):
 class PlanReport(BaseModel):
     text: str
     origin: Origin
+    reason: str = ""  # Why it was asked for, if it is not the first.
     errors: list[str] = []  # Why it did not pass the checker.
     steps: list[StepReport] = []
     is_paused: bool = False

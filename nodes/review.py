@@ -28,6 +28,7 @@ def review(run: Run, draft: Draft, checker: Checker, steps: list[StepRun]) -> No
     errors = ["The plan is empty."] if has_no_steps else [run.redact(str(error)) for error in checker.errors]
     text = "\n".join(step.source for step in checker.steps) if draft.values and not errors else draft.text
     plan = PlanReport(text=text, origin=progress.origin, errors=errors, steps=[_report(run, s) for s in steps])
+    plan.reason = progress.reason
     if not draft.cut and not has_no_steps and _same(plan.text) in (_same(earlier.text) for earlier in progress.plans):
         progress.halt = f"The planner repeated a plan that {'had failed' if plan.failures else 'was already done'}."
     progress.plans.append(plan)

@@ -93,7 +93,9 @@ def read_saved(text: str) -> SavedPlan:
         raise UsageError(f"'{wrong[0]}' cannot name a parameter. Use letters, digits and underscores.")
     parameters = json.loads(json.dumps(header.get("parameters", {}), default=lambda moment: moment.isoformat()))
     first_line = text.count("\n", 0, closing.end()) + 2
-    return SavedPlan(text[closing.end() + 1 :], header.get("request", ""), parameters, header.get("tools", {}), first_line)
+    return SavedPlan(
+        text[closing.end() + 1 :], header.get("request", ""), parameters, header.get("tools", {}), first_line
+    )
 
 
 def fingerprint(tool: Tool) -> str:

@@ -117,7 +117,10 @@ class PerfectModel:
         final = self.word_answer and case.wording and "def final_result(" in sent.system
         ending = Line(f"final_result(response={case.wording})" if final else case.result)
         if snippets == 0:
-            lines = [*self._gathered(), Line(", ".join(variable(r.call) for r in case.readings)) if case.code_after_reading else ending]
+            lines = [
+                *self._gathered(),
+                Line(", ".join(variable(r.call) for r in case.readings)) if case.code_after_reading else ending,
+            ]
             unknown = sent.lacks(self._names())
         elif snippets == 1 and case.code_after_reading:
             lines = [case.code_after_reading, ending]

@@ -73,7 +73,9 @@ def _tool_calling(search: Callable[[int], bool], **model_options: Any) -> Callab
     def build(tools: list[Tool], world: World, url: str) -> Ask:
         # Results go back as JSON with no spaces, which is shorter than LangChain's own rendering.
         bound = [
-            StructuredTool(name=t.name, description=t.description, args_schema=t.parameters, coroutine=world.function(t, compact))
+            StructuredTool(
+                name=t.name, description=t.description, args_schema=t.parameters, coroutine=world.function(t, compact)
+            )
             for t in tools
         ]
         middleware = [ToolSearchMiddleware(searchable_tools=bound)] if search(len(tools)) else []

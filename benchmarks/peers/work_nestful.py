@@ -9,7 +9,19 @@ from typing import Any
 
 import jsonschema
 
-from benchmarks.peers.cases import Call, Case, Line, Tool, call_source, delay, levels, object_schema, read_json, variable, words
+from benchmarks.peers.cases import (
+    Call,
+    Case,
+    Line,
+    Tool,
+    call_source,
+    delay,
+    levels,
+    object_schema,
+    read_json,
+    variable,
+    words,
+)
 
 PARTS = ("executable", "non-executable-glaive", "non-executable-sgd")
 _REFERENCE = re.compile(r"\$(var\d+)(?:\.([^$]+))?\$")
@@ -27,7 +39,9 @@ def nestful_tools(data: Path) -> dict[str, Tool]:
 
 def chains(data: Path, tools: dict[str, Tool]) -> Iterator[Case]:
     """Every usable chain, in a seeded order that mixes the set's three parts."""
-    rows = [(f"{part}-{n}", row) for part in PARTS for n, row in enumerate(read_json(data / f"nestful/{part}-data.json"))]
+    rows = [
+        (f"{part}-{n}", row) for part in PARTS for n, row in enumerate(read_json(data / f"nestful/{part}-data.json"))
+    ]
     random.Random(0).shuffle(rows)
     for id, row in rows:
         try:

@@ -105,7 +105,9 @@ def _lookups(id: str, work: str, row: dict[str, Any], titles: list[str], corpus:
 
 def _arithmetic(id: str, row: dict[str, Any], formula: str, corpus: Corpus) -> Case:
     things = sorted((thing for thing in METRES if thing in row["question"]), key=row["question"].index)
-    readings = [Reading(n, f"{thing} measures {METRES[thing]} m.", str(METRES[thing])) for n, thing in enumerate(things)]
+    readings = [
+        Reading(n, f"{thing} measures {METRES[thing]} m.", str(METRES[thing])) for n, thing in enumerate(things)
+    ]
     expression = formula.format(**{variable(reading.call): reading.value for reading in readings})
     value = _calculate(ast.parse(expression, mode="eval").body)
     if not math.isclose(value, float(row["answer"]), rel_tol=0.005):
@@ -119,7 +121,7 @@ def _arithmetic(id: str, row: dict[str, Any], formula: str, corpus: Corpus) -> C
     rounded = round(value, 2)
     calls.append(Call("calculator", {"expression": expression}, value, 0, tuple(range(len(things))), sentences, True))
     plan = [
-        Line(f"{variable(n)} = llm(f\"{thing} in metres: {{search(query={thing!r})}}\", type=float)", (n,))
+        Line(f'{variable(n)} = llm(f"{thing} in metres: {{search(query={thing!r})}}", type=float)', (n,))
         for n, thing in enumerate(things)
     ]
     plan.append(Line("x = " + formula.format(**{variable(n): variable(n) for n in range(len(things))})))

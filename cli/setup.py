@@ -1,0 +1,87 @@
+"""From a command's options to settings, tools and a model that is ready."""
+
+import sys
+from argparse import Namespace
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..configs import Settings, UsageError
+from ..configs.paths import cache_dir
+from ..configs.settings import parse_setting
+from .plain import say
+
+if TYPE_CHECKING:
+    from ..retrieval import ToolIndex
+
+_WORTH_EXAMPLES = 100  # From this many tools, example requests make a clear difference.
+
+
+def given_options(args: Namespace) -> dict[str, Any]:
+    """The settings that were typed on the command line."""
+    typed = {name.replace("-", "_"): parse_setting(name.replace("-", "_"), text) for name, text in args.setting}
+    named = {name: value for name, value in vars(args).items() if name in Settings.model_fields and value is not None}
+    return typed | named
+
+
+def read_settings(args: Namespace) -> Settings:
+    return Settings.load(args.config, **given_options(args))
+
+
+def read_request(text: str) -> str:
+    request = sys.stdin.read() if text == "-" else text
+    if not request.strip():
+        raise UsageError('The request is empty. Say what you want, as in: planfold run "What is 17% of 240?"')
+    return request.encode(errors="replace").decode()
+
+
+def check_writable(*files: str | None) -> None:
+    """Before a run, so that a mistyped folder does not cost one."""
+    for path in map(Path, filter(None, files)):
+        if path.is_dir() or not path.parent.is_dir():
+            cause = "it is a folder" if path.is_dir() else f"the folder {path.parent} does not exist"
+            raise UsageError(f"Cannot write {path}: {cause}. Name a file in a folder that exists.")
+
+
+def open_index(settings: Settings, model: str | None = None) -> "ToolIndex":
+    from ..retrieval import ToolIndex
+    from ..tools.loading import load_tools, sources_with_builtins
+
+    with redirect_stdout(sys.stderr):  # A tools file may print as it is imported.
+        tools = load_tools(sources_with_builtins(settings.tools), settings=settings)
+    stored = settings.model_copy(update={"index_path": settings.index_path or str(cache_dir() / "index")})
+    return ToolIndex(tools, model, settings=stored)
+
+
+def require_callable(index: "ToolIndex") -> None:
+    if described := [spec.name for spec in index.catalogue if (spec.tool.metadata or {}).get("described_only")]:
+        raise UsageError(
+            f"'{described[0]}' comes from a file of descriptions, which serves `check`, `plan` and `tools` only. "
+            "To call tools, give their MCP config, OpenAPI document or Python file."
+        )
+
+
+def prepare(index: "ToolIndex", settings: Settings) -> None:
+    """Download and index before the live view starts, since each has a progress bar of its own."""
+    from ..models import load_model
+    from ..models.local import LocalModel
+    from ..retrieval.selection import OFFERED_WHOLE
+
+    if isinstance(model := load_model(settings.model, settings), LocalModel):
+        model.download()
+    if len(index.catalogue) > OFFERED_WHOLE:
+        index.build()
+        suggest_examples(index)
+
+
+def suggest_examples(index: "ToolIndex") -> None:
+    from ..retrieval.store import key_of
+
+    if len(index.catalogue) < _WORTH_EXAMPLES or (lacking := index._count_without_examples()) < _WORTH_EXAMPLES:
+        return
+    said = key_of("suggested", *sorted(index.catalogue.by_name))
+    if not index._store.get([said]):
+        say(
+            f"{lacking:,} tools have no example requests. `planfold index` has a model write them, to find tools better."
+        )
+        index._store.put({said: b""})

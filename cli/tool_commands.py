@@ -1,0 +1,100 @@
+"""`planfold tools` and `planfold index`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from ..configs import Settings, UsageError
+from ..models import load_model
+from ..retrieval import ToolIndex
+from ..retrieval.evaluation import evaluate, read_labelled
+from ..retrieval.finder import Need
+from ..retrieval.replies import Ask, asker
+from ..tools.signature import signature
+from ..tools.spec import ToolSpec
+from .plain import counted, one_line, say, show, show_json
+from .setup import open_index, read_request, read_settings, suggest_examples
+
+_MISSES_SHOWN = 20
+
+
+def tools(args: Namespace) -> int:
+    if args.eval and args.query:
+        raise UsageError("Give a query or --eval, not both.")
+    settings = read_settings(args)
+    found = open_index(settings)
+    if args.eval:
+        _evaluate(found, args, settings)
+    elif args.query is not None:
+        _rank(found, args, settings)
+    else:
+        _list(found, args, settings)
+    return 0
+
+
+def index(args: Namespace) -> int:
+    settings = read_settings(args)
+    if not args.no_examples:
+        say(f"Example requests are written by {settings.model}. Stop at any time: finished tools are kept.")
+    built = open_index(settings, None if args.no_examples else settings.model)
+    built.build()
+    with_examples = len(built.catalogue) - built._count_without_examples()
+    where = built.settings.index_path
+    show(f"Indexed {counted(len(built.catalogue), 'tool')}, {with_examples:,} with example requests, in {where}.")
+    return 0
+
+
+def _list(found: ToolIndex, args: Namespace, settings: Settings) -> None:
+    if args.json:
+        show_json([_described(spec, settings) for spec in found.catalogue])
+        return
+    width = min(40, max((len(spec.name) for spec in found.catalogue), default=0))
+    for spec in found.catalogue:
+        show(
+            f"{one_line(spec.name, 200):{width}}  {_effect(spec, settings):10}  {one_line(spec.description, 86 - width)}"
+        )
+    if any(_effect(spec, settings) == "undeclared" for spec in found.catalogue):
+        say('Undeclared tools run early and unasked. Give one that changes things metadata={"effect": "write"}.')
+
+
+def _rank(found: ToolIndex, args: Namespace, settings: Settings) -> None:
+    choices = found._explain(Need(read_request(args.query)), args.k or settings.max_tools, settings, _ask(settings))
+    suggest_examples(found)
+    if args.json:
+        show_json([_described(c.spec, settings) | {"score": c.score, "why": c.why} for c in choices])
+        return
+    for place, choice in enumerate(choices, 1):
+        score = "" if choice.score is None else f"{choice.score:.2f}, "
+        show(
+            f"{place:2}. {one_line(choice.spec.name, 200)} ({_effect(choice.spec, settings)})\n    {score}{choice.why}"
+        )
+
+
+def _evaluate(found: ToolIndex, args: Namespace, settings: Settings) -> None:
+    k, ask = args.k or 5, _ask(settings)
+    cases = read_labelled(Path(args.eval), found.catalogue)
+    scores = evaluate(cases, lambda query: [c.spec.name for c in found._explain(Need(query), k, settings, ask)], k)
+    if args.json:
+        show_json(scores)
+        return
+    show(f"{len(cases):,} queries: nDCG@{k} {scores['ndcg']:.3f}, recall@{k} {scores['recall']:.3f}")
+    for miss in scores["misses"][:_MISSES_SHOWN]:
+        show(
+            f"\n{one_line(miss['query'], 200)}\n  missed: {', '.join(miss['missed'])}\n  got: {', '.join(miss['got'])}"
+        )
+    if (more := len(scores["misses"]) - _MISSES_SHOWN) > 0:
+        show(f"\n--json lists these and {more:,} more.")
+
+
+def _ask(settings: Settings) -> Ask | None:
+    """A model is loaded only where intents are asked for outright."""
+    if settings.retrieval != "reinvoke" and settings.intents != "on":
+        return None
+    return asker(load_model(settings.llm_model or settings.model, settings), 0, settings.model_retries)
+
+
+def _effect(spec: ToolSpec, settings: Settings) -> str:
+    return spec.effect or ("write" if settings.undeclared_tools_write else "undeclared")
+
+
+def _described(spec: ToolSpec, settings: Settings) -> dict[str, object]:
+    return {"name": spec.name, "effect": _effect(spec, settings), "source": spec.source, "signature": signature(spec)}
