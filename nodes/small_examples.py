@@ -59,8 +59,9 @@ SEARCHES = (
     PlanExample(
         "",
         "In which town was the author of The Salt Ledger born?",
-        'r1 = {search}"author of The Salt Ledger born town")',
+        'r1 = {search}"The Salt Ledger")\nr2 = {search}"author of The Salt Ledger born town")',
     ),
+    PlanExample("", "Thanks!", "You're welcome!"),
     PlanExample(
         "",
         "Are Tomas Reyl and Ada Quill both painters?",
@@ -89,9 +90,23 @@ FACTS = (
     ),
 )
 
+CHECKS = (
+    AnswerExample(
+        "Tomas Reyl is a Czech painter.\nAda Quill is a Welsh cellist.",
+        "Are Tomas Reyl and Ada Quill both painters?",
+        "Tomas Reyl: painter. Ada Quill: cellist.\nAnswer: no",
+    ),
+    AnswerExample(
+        "Elm Hall is a hotel in Cork, Ireland.\nOak Court is an Irish castle near Sligo.",
+        "Are Elm Hall and Oak Court in the same country?",
+        "Elm Hall: Ireland. Oak Court: Ireland.\nAnswer: yes",
+    ),
+)
+
 REPORTS = (
     AnswerExample(
-        'r1 = find_loan(title="Emma")\n{"id": 71, "due": "3 May"}\nr2 = renew_loan(loan_id=71)\n{"due": "24 May"}',
+        'r1 = find_loan(title="Emma")\n<data>{"id": 71, "due": "3 May"}</data>\n'
+        'r2 = renew_loan(loan_id=r1["id"])\n<data>{"due": "24 May"}</data>',
         "Renew my loan of Emma.",
         "Your loan of Emma is renewed, and is now due on 24 May.",
     ),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ..configs import Settings
 from ..tools.catalogue import Catalogue
 from ..tools.spec import ToolSpec
+from .chains import Chains
 from .embedder import Embedder
 from .entries import Source, read_entries
 from .intents import Intents
@@ -14,14 +15,13 @@ from .lexical import Bm25
 from .ranking import Hit, rank_by_view, rank_hybrid
 from .replies import Ask
 from .store import Store
-from .supply import Suppliers
 from .text import clauses, terms
 
 _REQUEST_CHARS = 3000
 _MOST_CLAUSES = 12
 _FOLLOW_UP_TERMS = 6
 _WEAK_MATCH = 0.12  # Below this, the cheap views have found nothing, and intents are worth a model call.
-_SUPPLIED = 4  # How many of the best tools bring their suppliers.
+_UNTOUCHED = 4  # The best few keep their places, ahead of the tools that supply them.
 _NAME_LIKE = re.compile(r"[\w./&-]*\w")
 
 
@@ -62,17 +62,18 @@ class Finder:
         vectors, packed_terms = read_entries(list(map(Source, documents, examples)), method, embedder, store)
         self._dense = DenseIndex(vectors, centred=method == "hybrid")
         self._words = Bm25(packed_terms)
-        self._suppliers = Suppliers(catalogue)
+        self._chains = Chains(catalogue)
         self._intents = Intents()
 
     def find(self, need: Need, k: int, settings: Settings, ask: Ask | None) -> list[Choice]:
         found: dict[str, Choice] = {}
         for choice in self._choices(need, k, settings, ask):
             found.setdefault(choice.spec.name, choice)
-        best = dict(list(found.items())[:k])
+            if len(found) == k:
+                break
         for name in settings.pinned_tools:
-            best[name] = Choice(self._catalogue.by_name[name], "pinned")
-        return list(best.values())
+            found[name] = Choice(self._catalogue.by_name[name], "pinned")
+        return list(found.values())
 
     def _choices(self, need: Need, k: int, settings: Settings, ask: Ask | None) -> Iterator[Choice]:
         if self._method == "hybrid":
@@ -82,18 +83,13 @@ class Finder:
                 yield Choice(self._catalogue[hit.row], f"asked for: {_quoted(capability)}")
         yield from (Choice(self._catalogue.by_name[name], "used just before") for name in need.keep)
         views, hits = self._views_and_hits(need, max(k, 30), settings, ask)
-        scores = {hit.row: hit.score for hit in hits}
-        for place, hit in enumerate(hits):
-            spec, view = self._catalogue[hit.row], _quoted(views[hit.view]) if hit.view else "the request"
+        chained = ((hit, "") for hit in hits)
+        if self._method == "hybrid":
+            chained = self._chains.complete(hits, _shortened(need.request), 2 if need.brief else _UNTOUCHED)
+        for hit, reason in chained:
+            view = _quoted(views[hit.view]) if hit.view or self._method == "reinvoke" else "the request"
             how = "meaning and words" if hit.by_words else "meaning"
-            if self._method == "reinvoke":
-                view = f"the intent {_quoted(views[hit.view])}"
-            yield Choice(spec, f"matches {view} in {how}", hit.score)
-            if self._method == "hybrid" and place == _SUPPLIED - 1:
-                for user in hits[:_SUPPLIED]:
-                    for row, parameter in self._suppliers.of(user.row, scores):
-                        why = f"can give the {parameter} that {self._catalogue[user.row].name} needs"
-                        yield Choice(self._catalogue[row], why, user.score)
+            yield Choice(self._catalogue[hit.row], reason or f"matches {view} in {how}", hit.score)
 
     def _views_and_hits(
         self, need: Need, count: int, settings: Settings, ask: Ask | None

@@ -1,4 +1,4 @@
-"""python -m benchmarks.quality [SUITE ...] --data FOLDER [-m MODEL]. See docs/benchmarks/quality.md."""
+"""python -m benchmarks.quality [SUITE ...] --data FOLDER [-m MODEL]. See docs/benchmarks.md."""
 
 import argparse
 import re
@@ -17,7 +17,7 @@ from .running import run_missing
 from .suites import SUITES, Bench
 from .tables import TABLES, Results
 
-PAGE = Path(__file__).parents[2] / "docs" / "benchmarks" / "quality.md"
+PAGE = Path(__file__).parents[2] / "docs" / "benchmarks.md"
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:

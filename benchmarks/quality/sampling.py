@@ -18,7 +18,7 @@ def read_lines(path: Path) -> list[Any]:
     try:
         return [json.loads(line) for line in path.read_text(encoding="utf-8-sig").split("\n") if line.strip()]
     except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. docs/benchmarks/quality.md lists the data.") from None
+        raise UsageError(f"Cannot read {path}: {error.strerror}. docs/benchmarks.md lists the data.") from None
     except ValueError as error:
         raise UsageError(f"{path} is not JSON Lines in UTF-8: {error}") from None
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean, median
 from typing import Any
 
+from ..markdown import table
 from .bfcl_rules import fault
 from .comparisons import names_the_right_one
 from .scores import bootstrap_interval, exact_match, f1, wilson_interval
@@ -114,5 +115,4 @@ def _differences(results: Results, ours: str, score: Callable[..., float], unit:
 
 
 def _markdown(header: list[str], rows: Iterable[list[str]], notes: list[str]) -> str:
-    table = "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-    return "\n\n".join(filter(None, [table, "\n".join(f"- {note}" for note in notes)]))
+    return "\n\n".join(filter(None, [table(header, rows), "\n".join(f"- {note}" for note in notes)]))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 
@@ -48,9 +49,11 @@ class Replies:
 
     def collect(self, model: BaseChatModel, sets: Mapping[str, LabelledSet], sample: int) -> None:
         self.file.parent.mkdir(parents=True, exist_ok=True)
-        for prompt, temperature, limit in tqdm(list(_calls(sets, sample)), "Asking the model", disable=None):
-            if prompt not in self:
-                self.keep(prompt, model.invoke(prompt, temperature=temperature, max_tokens=limit).text)
+        calls = list({_key(call[0]): call for call in _calls(sets, sample) if call[0] not in self}.values())
+        with ThreadPoolExecutor(4) as pool:
+            replies = pool.map(lambda call: model.invoke(call[0], temperature=call[1], max_tokens=call[2]).text, calls)
+            for (prompt, _, _), reply in zip(calls, tqdm(replies, "Asking", len(calls), disable=None), strict=True):
+                self.keep(prompt, reply)
 
     def keep(self, prompt: list[BaseMessage], reply: str) -> None:
         self.texts[_key(prompt)] = reply
