@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.openai_server import OpenAIServer
+from tests.sources.helpers import serving
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -20,3 +23,12 @@ def isolated(request, monkeypatch, tmp_path_factory):
     monkeypatch.setenv("PLANFOLD_DATA_DIR", str(home / "data"))
     if not keeps_weights:
         monkeypatch.setenv("PLANFOLD_CACHE_DIR", str(home / "cache"))
+
+
+@pytest.fixture
+def openai(monkeypatch):
+    """What `openai:NAME` reaches. Set its `replies`, and read its `requests`."""
+    server = OpenAIServer()
+    with serving(server.app) as url:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{url}/v1")
+        yield server
