@@ -66,7 +66,7 @@ class Driver:
         self._held.__exit__(*error)
 
     def start(self, given: dict[str, Any] | None, decision: str | None = None) -> int:
-        """`None` continues the run. `decision` answers for the calls that are already waiting. Returns the exit code."""
+        """`None` continues the run. `decision` answers for calls that already wait. Returns the exit code."""
         try:
             waiting = self._loop.run(self._waiting()) if given is None else []
             waiting = waiting or self._loop.run(self._advance(given))
@@ -143,9 +143,8 @@ class Driver:
         if self._report:
             write_report(record, self._report)
         if record["status"] == "paused":
-            say(
-                f"Paused. To approve: planfold resume {self.run.id} --yes\nTo refuse: planfold resume {self.run.id} --reject"
-            )
+            resume = f"planfold resume {self.run.id}"
+            say(f"Paused. To approve: {resume} --yes\nTo refuse: {resume} --reject")
         else:
             say(summary(record))
         return int(record["status"] != "ok")

@@ -81,7 +81,5 @@ def suggest_examples(index: "ToolIndex") -> None:
         return
     said = key_of("suggested", *sorted(index.catalogue.by_name))
     if not index._store.get([said]):
-        say(
-            f"{lacking:,} tools have no example requests. `planfold index` has a model write them, to find tools better."
-        )
+        say(f"{lacking:,} tools have no example requests. `planfold index` has a model write some, for better ranking.")
         index._store.put({said: b""})

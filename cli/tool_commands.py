@@ -49,9 +49,8 @@ def _list(found: ToolIndex, args: Namespace, settings: Settings) -> None:
         return
     width = min(40, max((len(spec.name) for spec in found.catalogue), default=0))
     for spec in found.catalogue:
-        show(
-            f"{one_line(spec.name, 200):{width}}  {_effect(spec, settings):10}  {one_line(spec.description, 86 - width)}"
-        )
+        name, summary = one_line(spec.name, 200), one_line(spec.description, 86 - width)
+        show(f"{name:{width}}  {_effect(spec, settings):10}  {summary}")
     if any(_effect(spec, settings) == "undeclared" for spec in found.catalogue):
         say('Undeclared tools run early and unasked. Give one that changes things metadata={"effect": "write"}.')
 

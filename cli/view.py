@@ -38,7 +38,7 @@ class _Step:
     def update(self, task: Event) -> None:
         if before := self.states.get(task["id"]):
             self.counts[before] -= 1
-        self.states[task["id"]] = state = _WORDS.get(task["status"], task["status"])
+        self.states[task["id"]] = state = _WORDS.get(task["status"]) or task["status"]
         self.counts[state] += 1
         if not self.shown.get("error") or len(self.states) == 1:
             self.shown = task

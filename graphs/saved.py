@@ -4,6 +4,7 @@ import ast
 import os
 import warnings
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ def save_plan(run: Mapping[str, Any], path: str | os.PathLike[str]) -> dict[str,
 
 
 def load_plan(path: str | os.PathLike[str], /, **values: Any) -> dict[str, Any]:
-    """The input that makes an agent run a plan file with no planner call: `agent.invoke(load_plan(path, city="Oslo"))`."""
+    """An agent's input that runs a plan file with no planner call: `agent.invoke(load_plan(path, city="Oslo"))`."""
     saved = read_plan_file(path).with_values(values)
     messages = [{"role": "user", "content": saved.filled_request}] if saved.request.strip() else []
     return {"messages": messages, "saved_plan": saved.text() if saved.first_line > 1 else saved.plan}
@@ -59,7 +60,7 @@ def _steps_that_worked(run: Mapping[str, Any]) -> list[dict[str, Any]]:
     if run["status"] != "ok" or any(step["status"] != "ok" for step in rounds[-1]["steps"]):
         raise UsageError("Some of this run's steps did not succeed, so its plan is not saved.")
     # A repair rewrites the plan before it, but a replan carries on from it.
-    kept = [earlier for earlier, later in zip(rounds, rounds[1:], strict=False) if later["origin"] == "replan"]
+    kept = [earlier for earlier, later in pairwise(rounds) if later["origin"] == "replan"]
     steps = [step for plan in kept for step in plan["steps"] if step["status"] == "ok" and step["kind"] == "value"]
     if any(step["tasks"] for step in steps):
         message = "This run was replanned, so later steps may hold values read from results. Check the saved plan."

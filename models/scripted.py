@@ -26,7 +26,8 @@ class ScriptedModel(BaseChatModel):
     prompts: list[str] = Field(default_factory=list)
 
     def __init__(self, replies: Sequence[Reply] | Callable[[str], Reply], **fields: Any) -> None:
-        super().__init__(**fields | {"replies": replies if callable(replies) else list(replies)})
+        fields["replies"] = replies if callable(replies) else list(replies)
+        super().__init__(**fields)
 
     @property
     def _llm_type(self) -> str:

@@ -56,7 +56,7 @@ class _AnswerStream:
     def _send(self, text: str) -> None:
         if text:
             self._sent += text
-            push_message(AIMessageChunk(text, id=self._id), state_key=None)
+            push_message(AIMessageChunk(content=text, id=self._id), state_key=None)
             self._run.emit("answer", id=self._id, text=text)
 
 

@@ -78,6 +78,7 @@ class Checker:
         return with_values(node, self._values)
 
     def _step(self, node: ast.stmt, statement: Statement) -> Step | None:
+        targets: list[ast.expr]
         targets, value = _assignment(node)
         kind = _kind(value)
         if self._ending and kind == "join":

@@ -29,7 +29,7 @@ class Scope:
 
 
 class Caller(Protocol):
-    def __call__(self, site: Site, path: tuple[int, ...], arguments: Awaitable[dict[str, Any]]) -> Awaitable[Any]: ...
+    def __call__(self, site: Site, path: tuple[int, ...], given: Awaitable[dict[str, Any]]) -> Awaitable[Any]: ...
 
 
 class Evaluator:

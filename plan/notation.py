@@ -1,4 +1,4 @@
-"""Reads a statement into Python's syntax tree. The papers' notations become the same tree, with `#E1` and `$1` as `E1`."""
+"""Reads a statement into Python's syntax tree. The papers' notations give the same, with `#E1` and `$1` as `E1`."""
 
 import ast
 import re

@@ -67,7 +67,7 @@ class ToolIndex:
         return [choice.spec.tool for choice in self._explain(Need(request), k, self.settings, self._ask)]
 
     def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: Any = None) -> list[Any]:
-        """Makes the index a retriever for LangChain: `ToolSearchMiddleware(retriever=index, searchable_tools=tools)`."""
+        """For LangChain: `ToolSearchMiddleware(retriever=index, searchable_tools=tools)`."""
         from langchain.agents.middleware.tool_search import SearchHit
 
         allowed = {tool.name: tool for tool in tools}

@@ -5,6 +5,7 @@ import threading
 import unicodedata
 import zlib
 from functools import lru_cache
+from itertools import pairwise
 
 import Stemmer
 
@@ -14,9 +15,11 @@ _TOKEN = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0dff])+)
 _ACCENT = re.compile("[\u0300-\u036f]")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _BREAK = re.compile(
-    r"(?<=[.?!;])[\"')]?\s+|[\n。？！；]|,?\s+(?:and|as well as|then|along with)\s+|，?(?:然后|并且|そして|それから|그리고)"
+    r"(?<=[.?!;])[\"')]?\s+|[\n。？！；]|,?\s+(?:and|as well as|then|along with)\s+"
+    r"|，?(?:然后|并且|そして|それから|그리고)"
 )
-_STOP_LIST = """a about additionally after all also am an and any are as at be been but by can could d did do does finally
+_STOP_LIST = """
+a about additionally after all also am an and any are as at be been but by can could d did do does finally
 for from had has have he help her his how i if in into is it its just kindly know let like ll m may me might need of on
 or our please provide re s she should so some such t tell than thank thanks that the their them then there these they
 this those to us ve want was we were what when where which who whom why will with would you your"""
@@ -42,7 +45,7 @@ def terms(text: str) -> list[str]:
     found: list[str] = []
     for run, word in _TOKEN.findall(text):
         if run:
-            found += [*run, *map("".join, zip(run, run[1:], strict=False))]
+            found += [*run, *map("".join, pairwise(run))]
         elif word not in _STOP_WORDS:
             found.append(_stem(word))
     return found

@@ -28,7 +28,7 @@ def read_result(name: str, message: Any, returned: Any) -> ToolResult:
     artifact = message.artifact
     if isinstance(artifact, dict) and artifact.get("structured_content") is not None:
         return ToolResult(to_data(artifact["structured_content"]), artifact)
-    content = message.content if isinstance(returned, ToolMessage) else returned
+    content: Any = message.content if isinstance(returned, ToolMessage) else returned
     if isinstance(content, list) and content and all(map(_is_text_block, content)):
         content = "\n".join(block["text"] for block in content)
     return ToolResult(to_data(content), artifact)

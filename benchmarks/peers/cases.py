@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 MEDIAN_DELAY, DELAY_SIGMA = 0.4, 0.6
-_COMMON = set("a an and as at be by for from get given i in is it me my of on or that the then this to with".split())
+_COMMON_WORDS = "a an and as at be by for from get given i in is it me my of on or that the then this to with"
+_COMMON = set(_COMMON_WORDS.split())
 
 
 @dataclass(frozen=True)

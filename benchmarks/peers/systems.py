@@ -22,7 +22,7 @@ from benchmarks.peers.suite import SMALL
 Ask = Callable[[str], Awaitable[str]]
 MODEL = "perfect"
 SPECULATION_TOOLS = 500
-"""Code mode's speculation walks the whole catalogue as the code streams, and past this size costs more than it saves."""
+"""Code mode's speculation walks the whole catalogue as the code streams, and past this size it costs too much."""
 
 
 class World:

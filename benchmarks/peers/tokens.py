@@ -48,5 +48,5 @@ def cacheable_tokens(prompt: list[str], earlier: list[list[str]]) -> int:
 def _shared_tokens(prompt: list[str], other: list[str]) -> int:
     for n, (ours, theirs) in enumerate(zip(prompt, other, strict=False)):
         if ours != theirs:
-            return prompt_tokens(prompt[:n]) + count(commonprefix([ours, theirs]))
+            return prompt_tokens(prompt[:n]) + count(commonprefix([ours, theirs]))  # noqa: RUF071 (text, not paths)
     return prompt_tokens(prompt[: len(other)])

@@ -155,7 +155,7 @@ def _fits(given: dict[str, Any], wanted: dict[str, Any], summed: bool) -> bool:
 
 
 def _queries(request: str, tool: Tool) -> list[str]:
-    """The request's words that the tool's text shares, in the inflection that it uses; then whole parts of the request."""
+    """The request's words that the tool's text shares, as it inflects them; then whole parts of the request."""
     own = list(dict.fromkeys(words(f"{tool.name} {tool.description}")))
 
     def shared(text: str) -> list[str]:
@@ -166,4 +166,5 @@ def _queries(request: str, tool: Tool) -> list[str]:
 
 
 def _same_stem(one: str, other: str) -> bool:
-    return one == other or len(commonprefix([one, other])) >= max(3, min(len(one), len(other)) - 1, len(one) - 4)
+    shared = len(commonprefix([one, other]))  # noqa: RUF071 (text, not paths)
+    return one == other or shared >= max(3, min(len(one), len(other)) - 1, len(one) - 4)

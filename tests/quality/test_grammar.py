@@ -4,7 +4,7 @@ import pytest
 from langchain_core.tools import StructuredTool
 
 from planfold.configs import Settings
-from planfold.plan.checker import check_plan
+from planfold.plan.checker import Checker
 from planfold.plan.grammar import MAX_STEPS, plan_grammar
 from planfold.tools.catalogue import Catalogue
 from tests.quality.gbnf_reader import Grammar
@@ -44,7 +44,10 @@ GRAMMAR = Grammar(plan_grammar(TOOLS, openings=["Sorry, "]))
 
 
 def checked(plan, tools=TOOLS, known=()):
-    return check_plan(plan, tools.by_plan_name, Settings(), known)
+    checker = Checker(tools.by_plan_name, Settings(), known)
+    checker.feed(plan)
+    checker.close()
+    return checker
 
 
 @pytest.mark.parametrize(

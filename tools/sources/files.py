@@ -68,7 +68,9 @@ def _json_values(text: str) -> Any:
 def _parse_yaml(text: str, name: str) -> Any:
     import yaml
 
-    class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+    fastest: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+    class Loader(fastest):
         """YAML 1.2, as OpenAPI asks: `no`, `on`, `12:30` and dates are text, and so is every key."""
 
         def construct_mapping(self, node: Any, deep: bool = False) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Two Aegra instances on one Postgres and one Redis. deploy/try-cluster installs them and runs this."""

@@ -1,0 +1,186 @@
+"""The scheduler's time, CPU and memory beside create_agent's, on replayed plans: python -m benchmarks.scheduler"""
+
+import argparse
+import asyncio
+import gc
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from langchain import agents
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.tools import tool
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+from planfold.graphs import create_agent
+from planfold.models import ScriptedModel
+
+from .markdown import table
+
+_REQUEST = {"messages": [("user", "Do the job.")]}
+_threads = count()
+
+
+@dataclass(frozen=True)
+class Job:
+    calls: list[tuple[float, tuple[int, ...]]]
+    """Each call's seconds, and the calls that it needs."""
+    writing: float = 0
+    """Seconds that the model takes to write one call."""
+    tool: str = "wait"
+
+    @property
+    def ideal(self) -> float:
+        ends: list[float] = []
+        for number, (seconds, needs) in enumerate(self.calls, 1):
+            ends.append(max([number * self.writing, *(ends[need] for need in needs)]) + seconds)
+        return max(ends)
+
+
+JOBS = {
+    "Uneven graph of 6, streamed": Job(
+        [(1, ()), (0.2, ()), (0.4, (1,)), (0.4, (2,)), (0.2, (0,)), (0.1, (3, 4))], 0.05
+    ),
+    "Fan-out of 50, streamed": Job([(1, ())] * 50, 0.01),
+    "Chain of 10, streamed": Job([(0.15, (n - 1,) if n else ()) for n in range(10)], 0.05),
+    "64 blocking tools of 0.2 s": Job([(0.2, ())] * 64, tool="block"),
+}
+
+
+@tool
+async def wait(number: int, seconds: float, after: list[int]) -> int:
+    """Wait."""
+    await asyncio.sleep(seconds)
+    return number
+
+
+@tool
+def block(number: int, seconds: float, after: list[int]) -> int:
+    """Block."""
+    time.sleep(seconds)
+    return number
+
+
+class _TurnByTurn(BaseChatModel):
+    """Makes every call that is ready, in parallel, as a perfect model would."""
+
+    job: Job
+
+    @property
+    def _llm_type(self) -> str:
+        return "turn-by-turn"
+
+    def bind_tools(self, tools: Any, **options: Any) -> Any:
+        return self
+
+    def _generate(self, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any) -> ChatResult:
+        done = {int(message.tool_call_id) for message in messages if message.type == "tool"}
+        calls = [
+            {"id": str(n), "name": self.job.tool, "args": {"number": n, "seconds": seconds, "after": list(needs)}}
+            for n, (seconds, needs) in enumerate(self.job.calls)
+            if n not in done and done.issuperset(needs)
+        ]
+        time.sleep(self.job.writing * len(calls))
+        return ChatResult(generations=[ChatGeneration(message=AIMessage("Done." * (not calls), tool_calls=calls))])
+
+
+def langchain(job: Job, saver: Any = None) -> Any:
+    return agents.create_agent(_TurnByTurn(job=job), [wait, block], checkpointer=saver)
+
+
+def planfold(job: Job, saver: Any = None) -> Any:
+    lines = [
+        f"r{n} = {job.tool}({n}, {seconds}, [{', '.join(f'r{need}' for need in needs)}])\n"
+        for n, (seconds, needs) in enumerate(job.calls)
+    ]
+    plan = [piece for line in lines for piece in (job.writing, line)]
+    if not job.writing:  # As a model writes a fan-out.
+        plan = f"r = [{job.tool}(n, {job.calls[0][0]}, []) for n in range({len(lines)})]\n"
+    model = ScriptedModel(lambda prompt: plan if prompt.startswith("Write a plan") else "Done.")
+    return create_agent(model, [wait, block], checkpointer=saver)
+
+
+async def _run(agent: Any, job: Job) -> None:
+    out = await agent.ainvoke(_REQUEST, {"configurable": {"thread_id": next(_threads)}})
+    results = out["run"]["tasks"] if "run" in out else [vars(m) for m in out["messages"] if m.type == "tool"]
+    if sum(result["status"] in ("ok", "success") for result in results) != len(job.calls):
+        raise RuntimeError(f"Some calls failed: {results[:3]}")
+
+
+async def measure(build: Callable[..., Any], job: Job, saver: Any = None, repeats: int = 5) -> tuple[float, float]:
+    """The least seconds, and the least CPU seconds."""
+    agent, runs = build(job, saver), []
+    for _ in range(repeats):
+        gc.collect()
+        started, cpu = time.perf_counter(), time.process_time()
+        await _run(agent, job)
+        runs.append((time.perf_counter() - started, time.process_time() - cpu))
+    return min(run[0] for run in runs), min(run[1] for run in runs)
+
+
+async def shapes() -> str:
+    rows = []
+    for name, job in JOBS.items():
+        times = [(await measure(build, job, repeats=3))[0] for build in (planfold, langchain)]
+        rows.append([name, f"{job.ideal:.2f}", *(f"{seconds:.2f} ({seconds / job.ideal:.2f}x)" for seconds in times)])
+    return table(["Work", "Ideal, s", "Planfold, s", "`create_agent`, s"], rows)
+
+
+async def costs(sizes: list[int]) -> str:
+    rows = []
+    for size in sizes:
+        job, repeats = Job([(0, ())] * size), 5 if size <= 1000 else 2
+        _, cpu = await measure(planfold, job, repeats=repeats)
+        with tempfile.TemporaryDirectory() as folder:
+            async with AsyncSqliteSaver.from_conn_string(str(Path(folder) / "runs.sqlite")) as saver:
+                _, durable = await measure(planfold, job, saver, repeats)
+        peer = f"{1000 * (await measure(langchain, job, repeats=2))[1] / size:.2f}" if size <= 1000 else "not run"
+        tracemalloc.start()
+        await _run(planfold(job), job)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        rows.append([f"{size:,}", *(f"{1000 * s / size:.2f}" for s in (cpu, durable)), peer, f"{peak / 1e6:.1f}"])
+    header = ["Tasks", "Planfold, CPU ms a task", "With SQLite", "`create_agent`", "Planfold's peak memory, MB"]
+    return table(header, rows)
+
+
+async def durability() -> str:
+    """In a chain no two tasks share a write, so this is the most that a task pays."""
+    job = Job([(0, (n - 1,) if n else ()) for n in range(200)], 1e-9)
+    plain, _ = await measure(planfold, job)
+    with tempfile.TemporaryDirectory() as folder:
+        async with AsyncSqliteSaver.from_conn_string(str(Path(folder) / "runs.sqlite")) as saver:
+            durable, _ = await measure(planfold, job, saver)
+    return f"In a chain of 200 undeclared calls, SQLite adds {1000 * (durable - plain) / 200:.2f} ms a task."
+
+
+async def memory(runs: int) -> str:
+    job, sizes = Job([(0, ())] * 3), []
+    agent = planfold(job)
+    for done in range(200, runs + 1, 200):
+        await asyncio.gather(*(_run(agent, job) for _ in range(200)))
+        agent.nodes["planner"].bound._agent.models["planner"].chat.prompts.clear()  # The script keeps its prompts.
+        if done % max(200, runs // 5) == 0:
+            gc.collect()
+            sizes.append(f"{int(Path('/proc/self/statm').read_text().split()[1]) * 4096 / 1e6:.0f} MB after {done:,}")
+    return f"Resident memory over runs, 200 at once: {', '.join(sizes)}."
+
+
+async def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.scheduler", description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[200, 1000, 10_000])
+    parser.add_argument("--runs", type=int, default=5000)
+    args = parser.parse_args()
+    for part in (shapes(), memory(args.runs), costs(args.sizes), durability()):
+        print(await part, end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
