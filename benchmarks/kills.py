@@ -116,7 +116,7 @@ def faults_in(events: list[Event]) -> list[str]:
 def kill_and_resume(seed: int) -> list[Event]:
     """Even seeds use the sync saver, and odd ones the async."""
     processes, chance = multiprocessing.get_context("forkserver"), random.Random(seed)
-    processes.set_forkserver_preload(["benchmarks.kills"])
+    processes.set_forkserver_preload(["planfold.graphs", "langgraph.checkpoint.sqlite.aio"])
     # After a seeded number of events, so that the kills spread over the run on a machine of any speed.
     after, delay = chance.randrange(1, 2 * len(_KEYS) + 2), chance.uniform(0, 0.02)
     with tempfile.TemporaryDirectory() as name:

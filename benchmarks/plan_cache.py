@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ def comparisons(data: Path) -> Iterator[Case]:
     titled |= {r["question"]: r["supporting_titles"] for r in read_lines(data / "hotpotqa_sentences/questions.jsonl")}
     for question, titles in titled.items():
         subjects = {re.sub(r" \(.*", "", title) for title in titles}
-        if len(subjects) == 2 and all(subject in question for subject in subjects):
+        if len(subjects) == 2 and all(re.search(rf"\b{re.escape(s)}(?!\w)", question) for s in subjects):
             yield question.strip(), sorted(subjects, key=question.index)
 
 
@@ -48,12 +49,14 @@ def near_misses(case: Case) -> Iterator[Case]:
             yield changed, subjects
     for word in ("not", "Not", "anything but"):
         yield request.replace(subjects[-1], f"{word} {subjects[-1]}"), subjects
+    yield request.replace(subjects[1], f"{subjects[1]} on Monday"), subjects
+    yield request.replace(subjects[1], f"{subjects[1]} and Ada Quill"), [*subjects, "Ada Quill"]
     if (negated := re.sub(r"\b(is|was|are|were|has|to)\b", r"\1 not", request, count=1)) != request:
         yield negated, [subject for subject in subjects if subject in negated]
 
 
 def with_other_subjects(cases: list[Case]) -> Iterator[Case]:
-    for (request, subjects), (_, others) in zip(cases, cases[1:], strict=False):
+    for (request, subjects), (_, others) in pairwise(cases):
         yield request.replace(subjects[0], others[0]).replace(subjects[1], others[1]), others
 
 

@@ -54,7 +54,7 @@ def listening(command: Sequence[object], port: int, **options: Any) -> Iterator[
 def postgres_folder() -> Path | None:
     """Debian keeps the server's programs off the PATH."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    return Path(found).parent if found else None
+    return Path(found).resolve().parent if found else None
 
 
 @contextmanager

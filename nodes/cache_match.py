@@ -1,5 +1,6 @@
 """When a plan may serve another request. A wrong hit is worse than a miss, so every doubt is a miss."""
 
+import calendar
 import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -10,12 +11,18 @@ from ..retrieval.text import terms
 _LONGEST_VALUE = 200
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
 _IDENTIFIER = re.compile(r"(?=\S*[\d/@_])[\w./@:#+-]*\w")
-_INSIDE_NAMES = {"a", "an", "and", "at", "de", "for", "in", "of", "on", "the", "to", "van", "von", "with", "&", "-"}
+# Inside a sentence, "Paris and Rome" and "Paris on Monday" are each more than a name.
+_INSIDE_NAMES = {"of", "the", "de", "van", "von", "&", "-"}
+# A list's commas show where an item ends, so there only a second name or a time is in doubt.
+_MORE_THAN_AN_ITEM = re.compile(
+    rf",|\b(and|or|but) (?!the )| [a-z]+ (\d|({'|'.join([*calendar.day_name, *calendar.month_name[1:]])})\b)"
+)
 _NEGATION = re.compile(r"(?i)\b(not|never|except|excluding|without|unless|neither|nor|only)\b|n['’]t\b|\bnon-")
+_MARKED_ENDS = {("\n", "\n"), ("\n", ""), ('"', '"'), ("“", "”"), ("`", "`")}
 _UNREMARKABLE = (0, 1, 2, 100)
 
 
-def kind_of(value: Value) -> str | None:
+def kind_of(value: Value, before: str = "\n", after: str = "\n") -> str | None:
     """Only numbers, identifiers and proper names can vary. Any other word may change what is asked."""
     text = str(value)
     if not isinstance(value, str) or _NUMBER.fullmatch(text):
@@ -23,9 +30,15 @@ def kind_of(value: Value) -> str | None:
     if _IDENTIFIER.fullmatch(text):
         return "name" if text[0].isupper() else "identifier " + "".join(dict.fromkeys(re.findall(r"[/@:#-]", text)))
     words = text.split(" ")
-    named = [word[:1].isupper() or word[:1].isdigit() for word in words]
-    is_name = named[0] and named[-1] and all(n or word in _INSIDE_NAMES for n, word in zip(named, words, strict=True))
-    return "name" if is_name and not re.search(r"[,;?\n]", text) and not _NEGATION.search(text) else None
+    named = [bool(re.match(r"\d", word) or word[:1].isupper()) for word in (word.lstrip("#'(") for word in words)]
+    if (before[-1:], after[:1]) in _MARKED_ENDS:
+        is_one = True
+    elif ", " in (before, after):
+        is_one = not _MORE_THAN_AN_ITEM.search(text)
+    else:
+        is_one = "," not in text and all(n or word in _INSIDE_NAMES for n, word in zip(named, words, strict=True))
+    is_name = named[0] and named[-1] and is_one
+    return "name" if is_name and not re.search(r"[;?\n]", text) and not _NEGATION.search(text) else None
 
 
 def is_reusable(template: Template) -> bool:
@@ -51,8 +64,9 @@ def read_values(parts: list[str], old: Mapping[str, Value], request: str) -> dic
     if len(splits) != 1:
         return None
     values: dict[str, Value] = {}
-    for name, text in zip(parts[1::2], splits[0], strict=True):
-        if kind_of(text) is None or kind_of(text) != kind_of(old[name]):
+    for before, name, after, text in zip(parts[:-1:2], parts[1::2], parts[2::2], splits[0], strict=True):
+        kind = kind_of(text, before, after)
+        if kind is None or kind != kind_of(old[name]):
             return None
         value = text if isinstance(old[name], str) else float(text) if "." in text else int(text)
         if values.setdefault(name, value) != value:

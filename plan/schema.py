@@ -62,7 +62,8 @@ class Shape:
         if options and all(option.get("type") == "array" for option in options):
             raise PlanError(f"{owner} is a list, so it has no field '{name}'. Take an item first, as in {owner}[0].")
         is_open = any(option.get("additionalProperties") or not option.get("properties") for option in options)
-        if options and not is_open and name not in fields:
+        # A nameless field is a slip in the schema, and may be the very one that is meant.
+        if options and not is_open and name not in fields and "" not in fields:
             listed = clip(", ".join(fields), 400)
             raise PlanError(f"{owner} has no field '{name}'.{did_you_mean(name, fields)} Its fields are: {listed}.")
         return self.member(name)
