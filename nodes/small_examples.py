@@ -22,10 +22,10 @@ class AnswerExample:
 
 CALLS = (
     PlanExample(
-        "paint_needed(area: float, waste: float, coats?: int) # Litres of paint for wall\n"
+        "paint_needed(area: float, waste: float, coats?: int) # Liters of paint for wall\n"
         "  # waste: share lost, as decimal\n"
         "paint_price(brand: str) # Price of paint",
-        "How much paint do I need for 30 square metres, with 5% waste?",
+        "How much paint do I need for 30 square meters, with 5% waste?",
         "r1 = paint_needed(area=30, waste=0.05)",
     ),
     PlanExample(
