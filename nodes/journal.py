@@ -28,8 +28,9 @@ class Journal:
         self._saver: BaseCheckpointSaver | None = given.get("__pregel_checkpointer")
         self._writes = bool(self._saver) and given.get("__pregel_durability") != "exit"
         self._blocking = blocking
+        thread = str(given.get("thread_id"))  # LangGraph stores a number or a UUID as text.
         self._checkpoints: dict[str, RunnableConfig] = {
-            name: {"configurable": {"thread_id": given.get("thread_id"), "checkpoint_ns": name, "checkpoint_id": id}}
+            name: {"configurable": {"thread_id": thread, "checkpoint_ns": name, "checkpoint_id": id}}
             for name, id in given["checkpoint_map"].items()
         }
         self._own = self._checkpoints.pop(namespace)
@@ -90,7 +91,7 @@ class Journal:
         """LangGraph stores a checkpoint while its step already runs, and entries would be lost without it."""
         assert self._saver
         delay = 0.002
-        while delay < _LONGEST_WAIT:
+        while delay < _LONGEST_WAIT / 3:  # The delays add up to three times the last.
             stored = await (
                 in_thread(self._saver.get_tuple, config) if self._blocking else self._saver.aget_tuple(config)
             )

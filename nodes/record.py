@@ -19,6 +19,7 @@ _MOST_MESSAGES = 500  # For one plan: a chat window has no use for more, and the
 
 def record(run: Run) -> dict[str, Any]:
     progress, tasks = run.progress, run.ledger.tasks.values()
+    calls = sorted(run.session.calls.values(), key=lambda call: call.started)
     status = {"approval": "paused", "__end__": "failed" if progress.error else "ok"}.get(progress.next, "running")
     return {
         "version": RECORD_VERSION,
@@ -41,7 +42,7 @@ def record(run: Run) -> dict[str, Any]:
         "tasks": [task_view(run, task) for task in tasks if task.status in FINISHED],
         "pending": [task_view(run, task) for task in tasks if task.status == "pending"],
         "usage": usage(run.session.calls.values()),
-        "calls": [call.model_dump(exclude={"id"}) for call in run.session.calls.values()],
+        "calls": [call.model_dump(exclude={"id"}) for call in calls],
     }
 
 

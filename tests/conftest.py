@@ -9,7 +9,7 @@ from tests.sources.helpers import serving
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-_OUTSIDE = ("PLANFOLD_", "OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "OTEL_")
+_OUTSIDE = ("PLANFOLD_", "OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "OTEL_", "AWS_")
 
 
 @pytest.fixture(autouse=True)

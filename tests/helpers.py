@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from langchain_core.tools import StructuredTool
 
 from planfold.configs import Settings
@@ -54,3 +55,10 @@ def planfold(*arguments, cwd=None, stdin="", **variables):
     """The command line, in a process of its own."""
     command = [sys.executable, "-m", "planfold.cli", *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, input=stdin, env=os.environ | variables, capture_output=True, text=True)
+
+
+def require(found, program):
+    """CI installs every program, so there a missing one is a failure."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    return found

@@ -39,6 +39,9 @@ class OpenAIServer:
         reply = self.replies(self.prompt(-1)) if callable(self.replies) else self.replies.pop(0)
         if isinstance(reply, Refusal):
             return JSONResponse({"error": {"message": reply.message}}, reply.status, reply.headers)
+        if not self.requests[-1].get("stream"):
+            choice = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
+            return JSONResponse({"id": "1", "object": "chat.completion", "choices": [choice]})
         return StreamingResponse(
             _stream(Text(reply) if isinstance(reply, str) else reply), 200, None, "text/event-stream"
         )

@@ -1,0 +1,47 @@
+import ast
+import tomllib
+
+import pytest
+
+from tests.helpers import ROOT
+
+BASE = {"models", "configs"}
+MAY_IMPORT = {
+    "cli": {"graphs", "nodes", "plan", "retrieval", "tools", *BASE},
+    "graphs": {"nodes", "plan", "retrieval", "tools", *BASE},
+    "nodes": {"plan", "retrieval", "tools", *BASE},
+    "retrieval": {"tools", *BASE},
+    "plan": {"configs"},
+    "tools": BASE,
+    "models": {"configs"},
+    "configs": set(),
+}
+
+
+def imported(folder):
+    """Our own folders, and then the names of other packages."""
+    ours, others = set(), set()
+    for path in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                ours.add((*path.relative_to(ROOT).parts[: -node.level], node.module or "")[0].partition(".")[0])
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                others.add((getattr(node, "module", None) or node.names[0].name).partition(".")[0])
+    return ours - {folder}, others
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_imports_are_relative_and_run_one_way(folder):
+    ours, others = imported(folder)
+    assert ours <= MAY_IMPORT[folder]
+    assert not others & {"planfold", *MAY_IMPORT}
+
+
+def test_the_plan_language_imports_no_langchain():
+    assert not [name for name in imported("plan")[1] if name.startswith("lang")]
+
+
+def test_every_package_is_in_the_wheel():
+    found = {path.parent.relative_to(ROOT).parts for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py")}
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    assert set(listed) == {".".join(["planfold", *parts]) for parts in found}
