@@ -3,7 +3,9 @@
 import asyncio
 import json
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import Any
 
@@ -79,9 +81,29 @@ class Node(Runnable[State, Update]):
             loop = _background_loop()
         future = asyncio.run_coroutine_threadsafe(self._run(input, config, blocking=True), loop)
         try:
-            return future.result()
+            with _cancelled_with_the_graph(future, config or {}):
+                return future.result()
         finally:
             future.cancel()  # On Ctrl-C.
+
+
+@contextmanager
+def _cancelled_with_the_graph(work: Future[Update], config: RunnableConfig) -> Iterator[None]:
+    """After Ctrl-C, LangGraph waits for running nodes, and a plan would go on making calls. It cancels only tasks that
+    have not started, so it is given one that never does. There is no public way to learn that it is stopping."""
+    try:
+        tasks = config.get("configurable", {})["__pregel_call"].keywords["submit"]().__self__.tasks
+    except (KeyError, AttributeError, TypeError):
+        tasks = {}
+    unstarted: Future[None] = Future()
+    unstarted.add_done_callback(lambda _: work.cancel())
+    tasks[unstarted] = (True, False)  # Cancel on exit, and do not raise.
+    try:
+        yield
+    finally:
+        tasks.pop(unstarted, None)
+        unstarted.cancel()
+        unstarted.set_running_or_notify_cancel()
 
 
 _starting = threading.Lock()

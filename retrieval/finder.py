@@ -68,7 +68,10 @@ class Finder:
     def find(self, need: Need, k: int, settings: Settings, ask: Ask | None) -> list[Choice]:
         found: dict[str, Choice] = {}
         for choice in self._choices(need, k, settings, ask):
-            found.setdefault(choice.spec.name, choice)
+            # A tool that ranks low by itself may come again, for a tool that needs it.
+            known = found.setdefault(choice.spec.name, choice)
+            if known.score is not None and (choice.score or 0) > known.score:
+                found[choice.spec.name] = choice
             if len(found) == k:
                 break
         for name in settings.pinned_tools:

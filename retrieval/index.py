@@ -1,5 +1,6 @@
 """The searchable index of a tool catalogue."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,8 @@ from langchain_core.tools import BaseTool
 from ..configs import Settings, UsageError
 from ..models import load_model
 from ..tools.catalogue import Catalogue
+from ..tools.shapes import required
+from ..tools.spec import ToolSpec
 from .documents import documentation
 from .embedder import Embedder
 from .examples import Examples, check_names, given_examples
@@ -22,6 +25,9 @@ from .replies import Ask, asker
 from .store import FileStore, MemoryStore, Store
 
 INDEX_FILE = "index.sqlite"
+_GENERAL_SEARCH = re.compile(
+    r"(?i)(\w+[_-])?(web|internet|wikipedia)[_-]?search|search([_-]?(web|wikipedia|documents))?"
+)
 
 
 class ToolIndex:
@@ -98,6 +104,12 @@ class ToolIndex:
                     self.catalogue, self._documents, examples, method, self._embedder, self._store
                 )
             return self._finders[method]
+
+    @cached_property
+    def _general_searches(self) -> list[ToolSpec]:
+        """A question about Lima shares no word or meaning with "Search the web", so no ranking would find it."""
+        named = [spec for spec in self.catalogue if _GENERAL_SEARCH.fullmatch(spec.name.rpartition("__")[2])]
+        return [spec for spec in named if spec.effect != "write" and len(required(spec.parameters)) == 1]
 
     @cached_property
     def _documents(self) -> list[str]:

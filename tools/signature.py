@@ -23,6 +23,7 @@ class _Budget:
 _FULL = _Budget(description=1000, parameters=2000, returns=600, note=800, notes=2000)
 _BRIEF = _Budget(description=160, parameters=600, returns=160, note=70, notes=280)
 _WHOLE_DESCRIPTION = 3000
+_SCALAR_TYPE = re.compile(r": (?:str|int|float|bool)(?:\|None)?(?=[,}])")
 # Depth and width, tried in turn until the text fits.
 _DETAIL = ((5, 100), (3, 60), (2, 40), (1, 40), (1, 20), (1, 10), (0, 10), (0, 3))
 _written: WeakKeyDictionary[ToolSpec, dict[bool, str]] = WeakKeyDictionary()
@@ -79,6 +80,10 @@ def _parameters(spec: ToolSpec, limit: int) -> tuple[dict[str, str], dict[str, s
 def _returns(spec: ToolSpec, limit: int) -> str:
     for depth, width in _DETAIL if spec.returns else ():
         text = Shapes(spec.returns or {}, depth, width, inputs=False).type(spec.returns)
+        if len(text) > limit >= _FULL.returns:  # A plan can do without a field's type, but not without its name.
+            shapes = Shapes(spec.returns or {}, depth, 200, inputs=False)
+            if len(bare := _SCALAR_TYPE.sub("", shapes.type(spec.returns))) <= (4 if depth == 1 else 1) * limit:
+                return f" -> {bare}"
         if len(text) <= limit:
             return "" if text == "Any" else f" -> {text}"
     return ""

@@ -32,7 +32,8 @@ def test_a_small_catalogue_is_offered_whole_and_embeds_nothing():
 
 
 def test_the_offer_keeps_to_its_budgets():
-    assert len(ask(["Hi."], office(), "Weather?")["tools"]) == 12
+    alike = [*office(), *(make(f"weather_{number}", "The weather.") for number in range(20))]
+    assert len(ask(["Hi."], alike, "Weather?")["tools"]) == 12
     assert ask(["Hi."], office(), "Weather?", tool_tokens=1)["tools"] == ["get_weather"]
 
 
@@ -129,3 +130,19 @@ def test_a_small_model_is_spared_tools_that_add_nothing():
     assert needless(specs, "Driving time and distance to Hull. Where could we eat lunch?") == set()
     chained = list(Catalogue([make("route_time", route.description, "town_id"), meal]))
     assert needless(chained, "Driving time and distance to Hull") == set()
+
+
+def test_poor_matches_are_left_out_but_a_general_search_is_offered():
+    tools = [*office(), make("brave_web_search", "Query Brave.", "query")]
+    offered = ask(["Hm."], tools, "Who composed Peer Gynt?", intents="off")["tools"]
+    assert "brave_web_search" in offered
+    assert len(offered) <= 5
+
+
+@pytest.mark.parametrize(
+    ("text", "first"), [("Which tickets are closed?", "list_all"), ("Close tickets", "close_tickets")]
+)
+def test_a_question_is_offered_reads_first(text, first):
+    close = make("close_tickets", "Mark tickets as closed.")
+    close.metadata = {"effect": "write"}
+    assert ask(["Hm."], [*office(list_all="Show tickets."), close], text, max_tools=1)["tools"] == [first]
