@@ -7,6 +7,7 @@ from .conversation import brief
 from .evidence import feedback
 from .model_calls import call_model
 from .progress import Draft
+from .pruning import Pruner
 from .run import Run, Update
 
 _LOCAL_FEEDBACK_TOKENS = 500
@@ -36,14 +37,22 @@ async def _write(run: Run) -> Draft:
         given = brief(run, share, feedback=feedback(run, int(tokens * share)))
         return small_model.planner_call(given) if is_local else prompts.planner_call(given)
 
+    # A repair may rightly use values that only its feedback holds.
+    pruner = Pruner(brief(run, 1)) if is_local and not number else None
+
     def pass_on(text: str) -> None:
-        parts.append(text)
-        run.stage.feed.put_nowait(text)
-        run.emit("plan_text", plan=number, text=text)
+        if text:
+            parts.append(text)
+            run.stage.feed.put_nowait(text)
+            run.emit("plan_text", plan=number, text=text)
+
+    def hear(text: str) -> None:
+        pass_on(pruner.feed(text) if pruner else text)
 
     try:
-        draft.cut = (await call_model(run, "planner", prompt, lambda: pass_on, keep_partial=True)).cut
+        draft.cut = (await call_model(run, "planner", prompt, lambda: hear, keep_partial=True)).cut
     except BudgetSpentError:
         draft.cut, draft.budget = "a budget was reached", run.session.budget
+    pass_on(pruner.close() if pruner else "")
     draft.text, draft.calls = "".join(parts), [call for call in run.session.calls.values() if call.role == "planner"]
     return draft
