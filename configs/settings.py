@@ -80,7 +80,7 @@ def _read_file(config: str | Path | None) -> dict[str, Any]:
         raise UsageError(
             f"The settings file {path} is not valid UTF-8 TOML: {error}. Correct it and save it."
         ) from None
-    if (version := values.pop("version", CONFIG_VERSION)) != CONFIG_VERSION:
+    if str(version := values.pop("version", CONFIG_VERSION)) != str(CONFIG_VERSION):
         raise UsageError(f"{path} has version {version!r}, but this Planfold reads {CONFIG_VERSION}. Upgrade Planfold.")
     _refuse_unknown(values, str(path))
     return values

@@ -83,7 +83,7 @@ def read_saved(text: str) -> SavedPlan:
         header = tomllib.loads(text[: closing.start()].replace("+++", "", 1))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"The plan's header is not valid TOML: {error}. Text needs quotes.") from None
-    if (version := header.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
+    if str(version := header.pop("version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise UsageError(f"The plan has version {version!r}, but this Planfold reads {FORMAT_VERSION}. Upgrade it.")
     for key, value in header.items():
         if not isinstance(value, _KEYS.get(key, ())):

@@ -19,7 +19,7 @@ def test_options_beat_the_environment_which_beats_the_file(toml, monkeypatch):
 
 
 def test_a_file_from_notepad_reads_the_same(toml):
-    toml.write_bytes(b'\xef\xbb\xbfmodel = "openai:x"\r\n')
+    toml.write_bytes(b'\xef\xbb\xbfversion = "1"\r\nmodel = "openai:x"\r\n')
     assert Settings.load().model == "openai:x"
 
 
