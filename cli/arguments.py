@@ -44,6 +44,7 @@ def make_parser() -> ArgumentParser:
     resume = command("resume", "run_commands:resume", "continue a paused or stopped run", _sources, _model, _running)
     _json(resume)
     resume.add_argument("id", metavar="ID", nargs="?", help="default: the latest run that has not ended")
+    resume.add_argument("--approve", action="store_true", help="approve the calls that are waiting, and no later ones")
     resume.add_argument("--reject", action="store_true", help="reject the calls that are waiting")
 
     runs = command("runs", "history_commands:runs", "list or delete stored runs", _json)

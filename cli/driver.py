@@ -20,6 +20,7 @@ from ..configs import PlanfoldError, Settings, UsageError
 from ..configs.paths import cache_dir
 from ..graphs.factory import Graph, create_agent
 from ..nodes.plan_cache import SCOPE_KEY
+from ..retrieval.store import key_of
 from . import asking
 from .history import LOCK_SECONDS, History, StoredRun
 from .plain import say, show, show_json
@@ -43,6 +44,9 @@ class Driver:
         if "approve_writes" not in settings.model_fields_set:
             settings = settings.model_copy(update={"approve_writes": not args.yes})
         self.settings = settings
+        apis = key_of(settings.model_dump_json(include={"apis"})).hex()
+        if stored and not stored.has_ended and stored.command["apis"] != apis:  # Its writes could go to another server.
+            raise UsageError(f"Run {stored.id} began with another `apis` setting. Give the same one again.")
         self.index = open_index(settings)
         require_callable(self.index)
         # The environment may differ when the run is resumed, but these must not.
@@ -50,7 +54,7 @@ class Driver:
         options.pop("apis", None)  # Its headers may hold secrets.
         if any(map(_MAY_HOLD_SECRET.match, settings.tools)):
             options["tools"] = None
-        command = {"folder": os.getcwd(), "config": config, "options": options}
+        command = {"folder": os.getcwd(), "config": config, "options": options, "apis": apis}
         self.run = StoredRun(stored.id if stored else secrets.token_hex(4), command, stored.record if stored else {})
         self._config: RunnableConfig = {"configurable": {"thread_id": self.run.id, SCOPE_KEY: "command line"}}
         self._loop = asyncio.Runner()  # One loop for every turn, since async clients are tied to theirs.
@@ -144,7 +148,7 @@ class Driver:
             write_report(record, self._report)
         if record["status"] == "paused":
             resume = f"planfold resume {self.run.id}"
-            say(f"Paused. To approve: {resume} --yes\nTo refuse: {resume} --reject")
+            say(f"Paused. To approve: {resume} --approve\nTo refuse: {resume} --reject")
         else:
             say(summary(record))
         return int(record["status"] != "ok")

@@ -22,7 +22,7 @@ LOCK_SECONDS = 60
 class StoredRun:
     id: str
     command: dict[str, Any]
-    """What it takes to build the same agent again: `folder`, `config` and `options`."""
+    """What it takes to build the same agent again: `folder`, `config`, `options` and a digest of `apis`."""
     record: dict[str, Any]
 
     @property

@@ -38,8 +38,9 @@ def execute(args: Namespace) -> int:
 
 
 def resume(args: Namespace) -> int:
-    if args.yes and args.reject:
-        raise UsageError("--yes approves the waiting calls and --reject refuses them. Give only one.")
+    approves = args.yes or args.approve
+    if approves and args.reject:
+        raise UsageError("--approve and --yes approve the waiting calls, and --reject refuses them. Give only one.")
     history = History()
     stored = history.find(args.id) if args.id else next((run for run in history.all() if not run.has_ended), None)
     if not stored:
@@ -50,4 +51,4 @@ def resume(args: Namespace) -> int:
     from .driver import Driver
 
     with Driver(args, stored) as driver:
-        return driver.start(None, "approve" if args.yes else "reject" if args.reject else None)
+        return driver.start(None, "approve" if approves else "reject" if args.reject else None)

@@ -3,6 +3,7 @@
 import ast
 import os
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
@@ -66,6 +67,11 @@ def _steps_that_worked(run: Mapping[str, Any]) -> list[dict[str, Any]]:
         message = "This run was replanned, so later steps may hold values read from results. Check the saved plan."
         warnings.warn(message, stacklevel=3)
     steps += rounds[-1]["steps"]
+    uses = Counter(id for step in steps for id in step["tasks"])
+    for task in run["tasks"]:
+        if task["edited"] or (task["effect"] != "read" and uses[task["id"]] > 1):
+            cause = "was edited before it ran" if task["edited"] else "is in two of its plans, but was made once"
+            raise UsageError(f"This run's call to {task['tool']} {cause}, so a saved plan would not repeat the run.")
     defined = set().union(*(assigned_names(ast.parse(step["source"]).body[0]) for step in steps))
     if missing := {name for step in steps for name in step["reads"]} - defined:
         raise UsageError(f"The plan uses '{min(missing)}' from an earlier turn. Ask for the whole job in one request.")

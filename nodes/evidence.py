@@ -61,10 +61,11 @@ def feedback(run: Run, tokens: int) -> str:
 
 def results_as_text(run: Run, tokens: int = 500) -> str:
     """For a person, when no model is there to word them."""
-    items = [item for item in _items(run) if item.value is not _NO_VALUE][-20:]
+    items = [item for item in _items(run) if item.value is not _NO_VALUE]
+    items, left_out = _within(items, tokens * _BYTES_PER_TOKEN)
     given = shares([size(item.value) for item in items], tokens * _BYTES_PER_TOKEN)
     lines = [f"{i.heading}: {to_text(excerpt(i.value, max(s, 40)))}" for i, s in zip(items, given, strict=True)]
-    return run.redact("\n".join(lines))
+    return run.redact("\n".join([f"[… {left_out:,} earlier results left out]"] * bool(left_out) + lines))
 
 
 def _items(run: Run) -> list[_Item]:

@@ -69,7 +69,9 @@ class GraphHost:
                 self._run.redact(text),
                 retryable=getattr(error, "retryable", not isinstance(error, _LASTING)),
                 retry_after=getattr(error, "retry_after", None),
-                unknown_outcome=getattr(error, "unknown_outcome", False),
+                unknown_outcome=getattr(
+                    error, "unknown_outcome", isinstance(error, TimeoutError | ConnectionResetError)
+                ),
             ) from error
         if result.artifact is not None:
             self.artifacts[task.id] = result.artifact

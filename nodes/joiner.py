@@ -131,7 +131,13 @@ def _error(run: Run, *, answered: bool) -> str | None:
         return run.budgets.describe(run.session.budget)
     if not answered and (progress.halt or failures):
         return " ".join(filter(None, [progress.halt, *failures[:3]]))
-    is_incomplete = progress.plans and (progress.plans[-1].errors or (failures and progress.halt))
+    last = progress.plans[-1] if progress.plans else None
+    failed = (
+        [run.ledger.tasks[id] for step in last.steps if step.status == "error" for id in step.tasks] if last else []
+    )
+    # An answer can make up for a read that failed, but not for a write, or for a step of a job that is run unwatched.
+    matters = any(task.status == "error" and (task.effect == "write" or progress.origin == "saved") for task in failed)
+    is_incomplete = last and (last.errors or matters or progress.halt)
     if failures and (is_incomplete or not any(task.status in ("ok", "rejected") for task in tasks)):
         return " ".join(filter(None, [progress.halt, failures[0]]))
     return None

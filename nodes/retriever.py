@@ -27,8 +27,8 @@ async def retriever(run: Run) -> Update:
     if saved_plan is not None or not _continues(run, request):
         if saved_plan is not None and request is not (run.state["messages"] or [None])[-1]:
             request = None  # It belongs to an earlier turn.
-        run.progress, run.ledger = _begin(request, saved_plan), Ledger()
-        update |= {"ledger": "", "saved_plan": None}
+        run.progress, run.ledger = _begin(run, request, saved_plan), Ledger()
+        update["ledger"] = ""
     if saved_plan is not None:
         run.progress.next, run.progress.origin = "task_fetching_unit", "saved"
         update["draft"] = _saved_draft(run, saved_plan).model_dump()
@@ -48,13 +48,13 @@ def _continues(run: Run, request: BaseMessage | None) -> bool:
     return bool(stored and request and stored["next"] == "retriever" and stored["request_id"] == request.id)
 
 
-def _begin(request: BaseMessage | None, saved_plan: str | None) -> Progress:
+def _begin(run: Run, request: BaseMessage | None, saved_plan: str | None) -> Progress:
     text = request.text.strip() if request else ""
     if not text and saved_plan is None:
         raise UsageError("The request is empty. Send a user message that says what you want.")
     if len(text) > MAX_REQUEST_CHARS:
         raise UsageError(f"The request is over {MAX_REQUEST_CHARS:,} characters. Give long text to a tool instead.")
-    return Progress(request=text, request_id=request and request.id)
+    return Progress(request=run.redact(text), request_id=request and request.id)
 
 
 def _saved_draft(run: Run, text: str) -> Draft:
@@ -79,6 +79,7 @@ async def _retrieve(run: Run) -> None:
         history=[message.text for message in earlier if isinstance(message, HumanMessage)],
         capabilities=progress.wanted,
         keep=progress.offered if progress.origin == "repair" and not progress.wanted else used[-4:],
+        seen=list(progress.tools),
         brief=run.agent.models["planner"].is_local,
     )
     choices = await in_thread(select, run.agent.index, need, run.settings, ask)

@@ -29,7 +29,10 @@ def review(run: Run, draft: Draft, checker: Checker, steps: list[StepRun]) -> No
     text = "\n".join(step.source for step in checker.steps) if draft.values and not errors else draft.text
     plan = PlanReport(text=text, origin=progress.origin, errors=errors, steps=[_report(run, s) for s in steps])
     plan.reason = progress.reason
-    if not draft.cut and not has_no_steps and _same(plan.text) in (_same(earlier.text) for earlier in progress.plans):
+    only_asks = all(step.kind == "find_tools" for step in checker.steps) and not errors  # It gets the next best.
+    if not (draft.cut or has_no_steps or only_asks) and _same(plan.text) in (
+        _same(earlier.text) for earlier in progress.plans
+    ):
         progress.halt = f"The planner repeated a plan that {'had failed' if plan.failures else 'was already done'}."
     progress.plans.append(plan)
     if any(task.status == "pending" for task in run.ledger.tasks.values()):

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, NotRequired
 
 from langchain_core.messages import AnyMessage
+from langgraph.channels import EphemeralValue
 from langgraph.graph import add_messages
 from typing_extensions import TypedDict
 
@@ -11,7 +12,7 @@ from .session import SessionChannel
 
 class Input(TypedDict):
     messages: Annotated[list[AnyMessage], add_messages]
-    saved_plan: NotRequired[str | None]
+    saved_plan: NotRequired[Annotated[str | None, EphemeralValue]]  # Gone after one step, even if it is refused.
 
 
 class Output(TypedDict):

@@ -73,9 +73,10 @@ async def task_fetching_unit(run: Run) -> Update:
     if progress.plans and progress.plans[-1].is_paused:
         progress.plans.pop()  # It is evaluated again, against the calls already made.
     draft_id = reader.draft.id if reader.draft else run.stage.draft_id
-    scheduler = Scheduler(
-        host, run.ledger, run.settings, Round(len(progress.plans), draft_id, progress.now), run.results
-    )
+    origins = [*(plan.origin for plan in progress.plans), progress.origin]
+    rewrites = max(number for number, origin in enumerate(origins) if origin != "repair" or not number)
+    round = Round(len(progress.plans), draft_id, progress.now, rewrites)
+    scheduler = Scheduler(host, run.ledger, run.settings, round, run.results)
     with suppress(BudgetSpentError):
         async with run.budgets.in_time():
             await scheduler.run(reader.steps())

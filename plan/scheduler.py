@@ -43,6 +43,7 @@ class Round:
     number: int
     draft: str
     now: datetime
+    rewrites: int  # The first plan that it takes the place of: its own number, unless it is a repair.
 
 
 class Scheduler:
@@ -138,12 +139,15 @@ class Scheduler:
             await earlier
         task = self._new_task(run, site, path, arguments)
         merge_key = (task.key, site.changes_before) if site.tool.mergeable and not writes else None
-        if merge_key in self._reads:
-            task, done = self._reads[merge_key]
-            run.tasks.append(task)
+        if merge_key in self._reads and not self._ledger.at(task.draft, task.place, task.key):
+            first, done = self._reads[merge_key]
+            self._reuse(task, first)  # After a pause, this place may be reached before the other.
+            run.tasks.append(task := first)
         else:
             task, done = self._find_or_add(task, site.tool), Promise()
             run.tasks.append(task)
+            if task.effect is None and task.plan < self._round.rewrites and self._ledger.is_outdated(task):
+                run.notes.append(f"{task.tool} declares no effect, so it was not called again after a later write.")
             if merge_key:
                 self._reads[merge_key] = task, done
             if writes and task.status not in FINISHED:
@@ -199,13 +203,17 @@ class Scheduler:
     def _find_or_add(self, task: Task, tool: Tool) -> Task:
         if recorded := self._ledger.at(task.draft, task.place, task.key):
             return recorded
-        if earlier := self._ledger.earlier(task, tool):
-            task.status, task.reuses, task.args = "reused", earlier.id, {}
-            self._group.create_task(self._host.record(task))
+        if earlier := self._ledger.earlier(task, tool, self._round.rewrites):
+            self._reuse(task, earlier)
+            return earlier
         self._ledger.add(task)
-        if not earlier:
-            self._host.changed(task)
-        return earlier or task
+        self._host.changed(task)
+        return task
+
+    def _reuse(self, task: Task, made: Task) -> None:
+        task.status, task.reuses, task.args = "reused", made.id, {}
+        self._ledger.add(task)
+        self._group.create_task(self._host.record(task))
 
     def _end_unmade(self, run: StepRun, task: Task, error: PlanError, status: Any = "skipped") -> None:
         if not (recorded := self._ledger.at(task.draft, task.place, task.key)):

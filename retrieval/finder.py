@@ -34,6 +34,8 @@ class Need:
     """What the planner or the joiner has asked for."""
     keep: Sequence[str] = ()
     """Tools that were just used."""
+    seen: Sequence[str] = ()
+    """Tools that the planner was offered before it asked for more."""
     brief: bool = False
     """For a small model, which is offered fewer tools."""
 
@@ -82,8 +84,12 @@ class Finder:
         if self._method == "hybrid":
             yield from self._named(" ".join([need.request, *need.capabilities]))
         for capability in need.capabilities:
-            for hit in self._rank([_shortened(capability)], max(1, min(3, k // (2 * len(need.capabilities))))):
-                yield Choice(self._catalogue[hit.row], f"asked for: {_quoted(capability)}")
+            count = max(1, min(3, k // (2 * len(need.capabilities))))
+            specs = [self._catalogue[hit.row] for hit in self._rank([_shortened(capability)], count + len(need.seen))]
+            # The best may be one that the joiner wants used. Of the rest, only new ones can help.
+            wanted = [specs[0], *(spec for spec in specs[1:] if spec.name not in need.seen)]
+            for spec in wanted[: count + (specs[0].name in need.seen)]:
+                yield Choice(spec, f"asked for: {_quoted(capability)}")
         yield from (Choice(self._catalogue.by_name[name], "used just before") for name in need.keep)
         views, hits = self._views_and_hits(need, max(k, 30), settings, ask)
         chained = ((hit, "") for hit in hits)

@@ -25,6 +25,20 @@ def test_without_a_terminal_a_write_pauses_the_run(shop, cli, openai, monkeypatc
     assert cli("resume")[0] == 2
 
 
+def test_approving_covers_only_the_calls_that_were_shown(shop, cli, openai):
+    openai.replies = ["a = pay(1)\nb = pay(len(a))"]
+    assert "--approve" in cli("run", "Pay twice")[2]
+    code, _, err = cli("resume", "--approve")
+    assert (code, "amount = 6" in err, shop()) == (1, True, ["pay 1"])
+
+
+def test_a_run_is_not_resumed_against_other_servers(shop, cli, openai):
+    openai.replies, staging = ["answer(pay(1))"], 'apis={"shop.json": {"base_url": "http://127.0.0.1:1"}}'
+    cli("run", "Pay", "-s", staging)
+    assert (cli("resume", "--approve")[0], shop()) == (2, [])
+    assert (cli("resume", "--approve", "-s", staging)[0], shop()) == (0, ["pay 1"])
+
+
 def test_yes_does_not_ask(shop, cli, openai):
     openai.replies = [PAYING, "Done."]
     assert (cli("run", "Buy a Mug", "--yes")[0], shop()[-1]) == (0, "pay 3")

@@ -146,3 +146,10 @@ def test_a_question_is_offered_reads_first(text, first):
     close = make("close_tickets", "Mark tickets as closed.")
     close.metadata = {"effect": "write"}
     assert ask(["Hm."], [*office(list_all="Show tickets."), close], text, max_tools=1)["tools"] == [first]
+
+
+def test_asking_again_for_a_capability_brings_other_tools():
+    tools = [*office(), *(make(f"lamp_{number}", "Switch a lamp.") for number in range(9))]
+    run = ask(['find_tools("lamp")', 'find_tools("lamp")', "None fits."], tools, "Weather?", max_tools=4)
+    assert sum(name.startswith("lamp") for name in run["tools"]) >= 4
+    assert run["answer"] == "None fits."
