@@ -1,6 +1,6 @@
 """Do public catalogues load whole, and how much smaller than their JSON schemas are their signatures?
 
-python benchmarks/catalogues.py DATA_FOLDER
+python -m benchmarks.catalogues DATA
 """
 
 import argparse
