@@ -5,10 +5,13 @@ import re
 from ..configs import Settings
 from ..models.tokens import estimate_tokens
 from ..tools.signature import signature
+from ..tools.spec import ToolSpec
+from .documents import documentation
 from .finder import Choice, Need
 from .index import ToolIndex
-from .needless import needless
+from .needless import needless, telling_words
 from .replies import Ask
+from .text import spaced
 
 OFFERED_WHOLE = 8
 _SMALL = "the catalogue is small"
@@ -51,7 +54,27 @@ def _for_small_model(index: ToolIndex, need: Need, settings: Settings, ask: Ask 
     choices = index._explain(need, count, settings, ask)
     floor = _best(choices) - _BRIEF_MARGIN
     near = [choice for choice in choices if choice.score is None or choice.score >= floor]
+    if settings.retrieval == "hybrid" and not (need.history or need.capabilities or need.keep):
+        near = _without_rivals(near, need.request, index._general_searches)
     return _within(near, count, tokens, brief=True)
+
+
+def _without_rivals(choices: list[Choice], request: str, searches: list[ToolSpec]) -> list[Choice]:
+    """Shown two tools for one job, a small model calls both. The ranking chooses between them better than it does."""
+    kept: list[Choice] = []
+    unexplained = telling_words(request)
+    for choice in choices:
+        is_rival = choice.score is not None and not _is_supplier(choice) and choice.spec not in searches
+        is_rival = is_rival and any(_part(choice) == _part(other) for other in kept)
+        if not is_rival or unexplained & telling_words(spaced(choice.spec.name)):
+            kept.append(choice)
+            unexplained -= telling_words(f"{spaced(choice.spec.name)} {documentation(choice.spec)}")
+    return kept
+
+
+def _part(choice: Choice) -> str:
+    """Of the request, that a tool was chosen for."""
+    return choice.why.removesuffix(" and words")
 
 
 def _without_needless(choices: list[Choice], need: Need, settings: Settings) -> list[Choice]:

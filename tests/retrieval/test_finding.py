@@ -8,7 +8,9 @@ from planfold.models import ScriptedModel
 from planfold.retrieval import ToolIndex
 from planfold.retrieval.dense import EXACT_UP_TO, DenseIndex
 from planfold.retrieval.embedder import unit
+from planfold.retrieval.finder import Need
 from planfold.retrieval.needless import needless
+from planfold.retrieval.selection import select
 from planfold.tools.catalogue import Catalogue
 from tests.helpers import agent_for, ask, request
 from tests.retrieval.helpers import Counting, make, names, office
@@ -153,3 +155,9 @@ def test_asking_again_for_a_capability_brings_other_tools():
     run = ask(['find_tools("lamp")', 'find_tools("lamp")', "None fits."], tools, "Weather?", max_tools=4)
     assert sum(name.startswith("lamp") for name in run["tools"]) >= 4
     assert run["answer"] == "None fits."
+
+
+def test_a_small_model_gets_one_tool_for_each_job():
+    index = ToolIndex(office(weather_report="The weather forecast for a city."))
+    offered = [c.spec.name for c in select(index, Need("Weather forecast", brief=True), index.settings, None)]
+    assert offered in (["get_weather"], ["weather_report"])

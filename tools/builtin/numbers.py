@@ -38,7 +38,7 @@ def _tidy(number: float, digits: int = 15) -> float:
     "Subtract 378 from 9,020 and divide by 4",
 )
 def calculator(expression: str) -> float | str:
-    """Calculate an arithmetic expression, such as "(3 + 4) * 2" or "2 km - 300 m"."""
+    """Calculate an arithmetic expression. It may hold percentages and units."""
     value = evaluate(expression)
     return f"{_tidy(value.magnitude, 12)} {symbol(value.units)}" if is_quantity(value) else _tidy(value)
 
