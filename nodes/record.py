@@ -100,13 +100,14 @@ def _shown_arguments(run: Run, task: Task) -> dict[str, Any]:
 
 
 def _shown(run: Run, value: Any, limit: int) -> Any:
-    if value is None or isinstance(value, bool | float):
+    if value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**6):  # No secret.
         return value
     if isinstance(value, str):  # Before the cut, which could leave half of a secret.
         return excerpt(run.redact(value), limit) if len(value) <= limit else to_text(excerpt(run.redact(value), limit))
     text = run.redact(json.dumps(value))
     try:
-        return excerpt(json.loads(text, parse_int=_storable), limit)
+        data = _STORABLE.decode(text)
+        return data if len(text) <= limit else excerpt(data, limit)
     except ValueError:  # The secret was a number.
         return excerpt(text, limit)
 
@@ -114,3 +115,6 @@ def _shown(run: Run, value: Any, limit: int) -> Any:
 def _storable(digits: str) -> int | str:
     """Checkpointers cannot store an integer beyond 64 bits."""
     return int(digits) if len(digits) <= 18 or (len(digits) <= 20 and -(2**63) <= int(digits) < 2**64) else digits
+
+
+_STORABLE = json.JSONDecoder(parse_int=_storable)

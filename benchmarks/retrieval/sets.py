@@ -53,7 +53,7 @@ def make_tool(row: dict[str, Any]) -> BaseTool:
     return StructuredTool(
         name=row["name"],
         description=row["description"],
-        args_schema=row.get("parameters") or {"type": "object", "properties": {}},
+        args_schema={"type": "object", "properties": {}} | (row.get("parameters") or {}),
         metadata={"output_schema": row.get("returns")},
     )
 
