@@ -48,7 +48,8 @@ def test_both_graphs_answer_stream_and_wait_for_approval(tmp_path, openai):
             values = client.threads.get_state(thread)["values"]
             assert [message["type"] for message in values["messages"]] == ["human", "ai", "tool", "tool", "ai"]
             assert "Corvane" in values["messages"][2]["content"]
-            assert "matches" in values["run"]["why"]["search_documents"]
+            assert "search_documents" in values["run"]["tools"]
+            assert any(why.startswith("matches") for why in values["run"]["why"].values())
 
         openai.replies = ['a = restock("teapot", 3)\nb = about()\nanswer(a)']
         paused = client.runs.wait(thread, "llmcompiler", input=request("Restock 3 teapots"))
