@@ -1,4 +1,4 @@
-"""A small shop's tools. Try: planfold run "Are the blue mug and teapot in stock?" -t examples/tools.py"""
+"""A small shop's tools. Try: planfold run "Get the prices of a blue mug and a teapot" -t examples/tools.py"""
 
 from dataclasses import dataclass
 
