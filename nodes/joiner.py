@@ -21,6 +21,7 @@ from .plan_cache import keep_plan
 from .progress import new_id
 from .record import record
 from .run import Run, Update
+from .small_comparison import concluded
 
 _REPLAN = re.compile(r"[*`\s]*replan[*`]*:[*`]*", re.IGNORECASE)
 
@@ -107,11 +108,14 @@ async def _ask(run: Run, stream: _AnswerStream) -> str | None:
 
         given = brief(run, share, can_replan=can_replan)
         if run.agent.models["joiner"].is_local:
-            return small_model.joiner_call(given, results)
+            done = [task for task in run.ledger.tasks.values() if task.status == "ok"]
+            found = {str(task.args.get("query")): run.redact(to_text(task.result)) for task in done}
+            return small_model.joiner_call(given, results, found)
         return prompts.joiner_call(given, results, settings.evidence_tokens)
 
     reply = await call_model(run, "joiner", prompt, stream.restart)
     text = without_thinking(reply.text).rstrip()
+    text = concluded(text) if run.agent.models["joiner"].is_local else text
     if not (replan := _REPLAN.match(text)):
         progress.halt = progress.halt or (None if text else "The model's answer was empty.")
         return f"{text}\n\n(This answer is not whole: {reply.cut}.)" if text and reply.cut else text

@@ -10,6 +10,7 @@ from ..tools.signature import signature
 from ..tools.spec import ToolSpec
 from . import small_examples as examples
 from .brief import Brief, ModelRequest
+from .small_comparison import comparison_grammar
 
 EVIDENCE_TOKENS = 700
 _PLANNER = "Write a plan: the tool calls that the request needs, one a line, and no others."
@@ -39,10 +40,11 @@ def planner_call(brief: Brief) -> ModelRequest:
     return ModelRequest(messages, {"grammar": grammar, "max_tokens": 400})
 
 
-def joiner_call(brief: Brief, evidence: Callable[[int], str]) -> ModelRequest:
+def joiner_call(brief: Brief, evidence: Callable[[int], str], found: dict[str, str]) -> ModelRequest:
     chosen, options = examples.REPORTS, {"grammar": _NO_TAGS}
     if _search_call(brief.tools):
-        options = {"grammar": _FACTS_THEN_ANSWER} if _SHORT_QUESTION.fullmatch(brief.request) else {}
+        grammar = comparison_grammar(brief.request, found) or _FACTS_THEN_ANSWER
+        options = {"grammar": grammar} if _SHORT_QUESTION.fullmatch(brief.request) else {}
         chosen = examples.CHOICES if re.search(r"\bor\b", brief.request) else examples.FACTS
         chosen = examples.CHECKS if _YES_OR_NO.match(brief.request) else chosen
     shown = [(_with_results(example.results, example.request), example.reply) for example in chosen]

@@ -56,6 +56,8 @@ def _for_small_model(index: ToolIndex, need: Need, settings: Settings, ask: Ask 
     near = [choice for choice in choices if choice.score is None or choice.score >= floor]
     if settings.retrieval == "hybrid" and not (need.history or need.capabilities or need.keep):
         near = _without_rivals(near, need.request, index._general_searches)
+        if _QUESTION.fullmatch(need.request) and not re.search(r"\d", need.request):  # It gives nothing to work on.
+            near.sort(key=lambda choice: choice.spec not in index._general_searches)
     return _within(near, count, tokens, brief=True)
 
 
