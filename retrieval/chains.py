@@ -10,7 +10,7 @@ from ..tools.spec import ToolSpec
 from .ranking import Hit
 from .text import spaced, terms
 
-_KEYS = frozenset(terms("id ids uuid key code sha slug"))
+IDENTIFIER_WORDS = frozenset(terms("id ids uuid key code sha slug"))
 _FINDERS = frozenset(terms("search find lookup query"))
 _LISTERS = frozenset(terms("list get resolve"))
 _IN_A_FAMILY = 2
@@ -49,7 +49,9 @@ class Chains:
         sources = {self._specs[hit.row].source for hit in best if self._family(hit.row)}
         for thing in dict.fromkeys(terms(request)) if sources else ():
             for row in self._naming.get(thing, ())[:_MOST_LOOKED_AT]:
-                is_plain = self._names[row] - _KEYS - _LISTERS == {thing} and self._specs[row].source in sources
+                is_plain = (
+                    self._names[row] - IDENTIFIER_WORDS - _LISTERS == {thing} and self._specs[row].source in sources
+                )
                 if is_plain and [needed for _, needed in self._needs(row)] == [thing]:
                     yield Hit(row, best[-1].score, 0), f"looks up a {self._needs(row)[0][0]}, of a kind in the request"
 
@@ -90,7 +92,9 @@ class Chains:
         """Required parameters such as `movie_id`, each with the thing that it identifies."""
         if row not in self._identifiers:
             named = ((name, terms(spaced(name))) for name in sorted(required(self._specs[row].parameters)))
-            self._identifiers[row] = [(name, words[-2]) for name, words in named if words[1:] and words[-1] in _KEYS]
+            self._identifiers[row] = [
+                (name, words[-2]) for name, words in named if words[1:] and words[-1] in IDENTIFIER_WORDS
+            ]
         return self._identifiers[row]
 
     @cached_property

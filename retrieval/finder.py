@@ -39,6 +39,11 @@ class Need:
     brief: bool = False
     """For a small model, which is offered fewer tools."""
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether the request says all that is needed."""
+        return not (self.history or self.capabilities or self.keep)
+
 
 @dataclass(frozen=True)
 class Choice:

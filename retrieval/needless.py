@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from ..tools.shapes import required
 from ..tools.spec import ToolSpec
+from .chains import IDENTIFIER_WORDS
 from .documents import documentation
 from .text import clauses, spaced, terms
 
 _VAGUE = frozenset(terms("get find look search give show tell calculate use make want given specific base"))
-_IDENTIFIERS = frozenset(terms("id uuid key code sha slug"))
 
 
 def needless(specs: Sequence[ToolSpec], request: str) -> set[str]:
@@ -32,7 +32,7 @@ def _may_supply(supplier: ToolSpec, user: ToolSpec) -> bool:
         spaced(" ".join((supplier.returns or {}).get("properties") or ()))
     )
     needs = [telling_words(spaced(name)) for name in {*required(user.parameters)} - {*required(supplier.parameters)}]
-    return any(need & _IDENTIFIERS or (need and need <= given) for need in needs)
+    return any(need & IDENTIFIER_WORDS or (need and need <= given) for need in needs)
 
 
 def telling_words(text: str) -> set[str]:

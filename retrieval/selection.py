@@ -54,7 +54,7 @@ def _for_small_model(index: ToolIndex, need: Need, settings: Settings, ask: Ask 
     choices = index._explain(need, count, settings, ask)
     floor = _best(choices) - _BRIEF_MARGIN
     near = [choice for choice in choices if choice.score is None or choice.score >= floor]
-    if settings.retrieval == "hybrid" and not (need.history or need.capabilities or need.keep):
+    if settings.retrieval == "hybrid" and need.stands_alone:
         near = _without_rivals(near, need.request, index._general_searches)
         if _QUESTION.fullmatch(need.request) and not re.search(r"\d", need.request):  # It gives nothing to work on.
             near.sort(key=lambda choice: choice.spec not in index._general_searches)
@@ -80,7 +80,7 @@ def _part(choice: Choice) -> str:
 
 
 def _without_needless(choices: list[Choice], need: Need, settings: Settings) -> list[Choice]:
-    if need.history or need.capabilities or need.keep:  # Then the request does not say it all.
+    if not need.stands_alone:
         return choices
     # What ranks first by meaning stays, and so does what is there for a reason other than its rank.
     ranked = [choice for choice in choices if choice.score is not None]
