@@ -19,8 +19,8 @@ from pydantic import ValidationError
 from ..configs import PlanfoldError, Settings, UsageError
 from ..configs.paths import cache_dir
 from ..graphs.factory import Graph, create_agent
-from ..nodes.plan_cache import SCOPE_KEY
 from ..retrieval.store import key_of
+from ..runtime.plan_cache import SCOPE_KEY
 from . import asking
 from .history import LOCK_SECONDS, History, StoredRun
 from .plain import say, show, show_json

@@ -16,10 +16,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..configs import PlanfoldError, Settings, UsageError
 from ..graphs import create_agent
-from ..nodes import prompts
 from ..plan.checker import check_plan
 from ..plan.saved import read_saved
 from ..plan.syntax import LLM, Tool
+from ..prompts import instructions
 from ..retrieval import ToolIndex
 from ..retrieval.finder import Need
 from ..retrieval.selection import select
@@ -31,12 +31,12 @@ _FIND = "Find tools for a task. Returns their Python signatures, for use in run_
 _RUN = f"""\
 Check and run a plan that calls tools from find_tools: Python assignments, one a line. Independent calls run in \
 parallel, and results keep their types. For example:
-{prompts.EXAMPLE}
+{instructions.EXAMPLE}
 Use expressions, comprehensions and pure built-ins, never imports, blocks or mutation.
 End with join(values) to get only those values back.
-{prompts.PAGING}
-{prompts.LISTS}
-{prompts.DATES}"""
+{instructions.PAGING}
+{instructions.LISTS}
+{instructions.DATES}"""
 _SHORTEST_TOKEN = 16
 
 

@@ -9,6 +9,9 @@ class ModelSettings(BaseModel):
     model: str = Field("local", description="The model for the command line and Studio.")
     joiner_model: str | None = Field(None, description="Another model for the joiner.")
     llm_model: str | None = Field(None, description="Another model for `llm()` steps and intents.")
+    model_size: Literal["auto", "small", "capable"] = Field(
+        "auto", description="Small models get fewer tools, examples and simple plans. 'auto': only `local` ones do."
+    )
     model_timeout: PositiveFloat = Field(120, description="Seconds of silence after which a model call is tried again.")
     model_retries: NonNegativeInt = Field(3, description="Retries of a model call after a 429, a 5xx or a stall.")
     local_context: PositiveInt = Field(4096, description="Context window of the local model, in tokens.")

@@ -14,11 +14,14 @@ from ..configs import Settings, UsageError
 from ..configs.errors import did_you_mean
 from ..models import load_model
 from ..models.streaming import Model
-from ..nodes.agent import Agent, Strategy
-from ..nodes.approval import read_gates
-from ..nodes.progress import Role
+from ..prompts.instructions import Prompter
+from ..prompts.small_model import SmallModelPrompter
 from ..retrieval import ToolIndex
 from ..retrieval.examples import check_names
+from ..runtime.budgets import Role
+from ..runtime.context import Agent, Strategy
+from ..runtime.gates import Gates
+from ..runtime.model_calls import Speaker
 from .llm_compiler import build_llm_compiler
 from .rewoo import build_rewoo
 
@@ -53,22 +56,29 @@ def create_agent(
     index = tools if isinstance(tools, ToolIndex) else ToolIndex(tools, settings=settings)
     check_names(index.catalogue, settings.pinned_tools, "pinned_tools")
     instructions = system_prompt.text if isinstance(system_prompt, SystemMessage) else system_prompt
-    gates = read_gates(interrupt_on, index.catalogue)
-    agent = Agent(_models(model, settings), index, settings, strategy, instructions, gates)
+    gates = Gates(interrupt_on, index.catalogue, settings)
+    agent = Agent(_speakers(model, settings), index, settings, strategy, instructions, gates)
     return _BUILDERS[strategy](agent).compile(checkpointer, store=store, name=name or strategy)
 
 
 def create_planner(model: BaseChatModel | str, index: ToolIndex, settings: Settings) -> Graph:
     """A graph that plans, checks and repairs, but calls no tool. Its answer is the plan."""
-    return build_rewoo(Agent(_models(model, settings), index, settings, "rewoo", None, {}, dry_run=True)).compile()
+    gates = Gates(None, index.catalogue, settings)
+    return build_rewoo(Agent(_speakers(model, settings), index, settings, "rewoo", None, gates, dry_run=True)).compile()
 
 
-def _models(model: BaseChatModel | str, settings: Settings) -> dict[Role, Model]:
-    planner = Model(load_model(model, settings))
+def _speakers(model: BaseChatModel | str, settings: Settings) -> dict[Role, Speaker]:
+    planner = _speaker(model, settings)
     joiner, worker = (
-        Model(load_model(name, settings)) if name else planner for name in (settings.joiner_model, settings.llm_model)
+        _speaker(name, settings) if name else planner for name in (settings.joiner_model, settings.llm_model)
     )
-    for used in (planner, joiner, worker):
-        if settings.max_cost and not used.price:
-            raise UsageError(f"max_cost cannot be held to: the price of '{used.name}' is unknown. Use max_tokens.")
     return {"planner": planner, "joiner": joiner, "llm": worker, "intents": worker}
+
+
+def _speaker(named: BaseChatModel | str, settings: Settings) -> Speaker:
+    """The one place that tells a small model from a capable one."""
+    model = Model(load_model(named, settings), settings)
+    if settings.max_cost and not model.price:
+        raise UsageError(f"max_cost cannot be held to: the price of '{model.name}' is unknown. Use max_tokens.")
+    is_small = settings.model_size == "small" or (settings.model_size == "auto" and model.is_local)
+    return Speaker(model, (SmallModelPrompter if is_small else Prompter)(settings))

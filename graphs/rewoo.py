@@ -2,8 +2,9 @@
 
 from langgraph.graph import END
 
-from ..nodes.agent import Agent
-from .wiring import Builder, next_node, shared_graph
+from ..runtime.context import Agent
+from .routing import next_node
+from .wiring import Builder, shared_graph
 
 
 def build_rewoo(agent: Agent) -> Builder:

@@ -5,8 +5,8 @@ import threading
 from functools import cache
 
 from ..configs import Settings
-from ..nodes.agent import Strategy
 from ..retrieval import ToolIndex
+from ..runtime.context import Strategy
 from ..tools.loading import load_tools, sources_with_builtins
 from .factory import Graph, create_agent
 

@@ -10,11 +10,13 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.language_models.chat_models import generate_from_stream
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
+from langchain_core.runnables import RunnableConfig
 from pydantic import SecretStr
 
 from .server import Endpoint, serve
 
 _URL = ("http://", "https://")
+_UNTRACED: RunnableConfig = {"callbacks": []}  # The outer model is traced; the client would be a second call.
 
 
 class LocalModel(BaseChatModel):
@@ -73,17 +75,17 @@ class LocalModel(BaseChatModel):
     def _stream(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
     ) -> Iterator[ChatGenerationChunk]:
-        yield from self.client._stream(messages, stop, **_request(**kwargs))
+        for chunk in self.client.stream(messages, _UNTRACED, stop=stop, **self._request(**kwargs)):
+            yield ChatGenerationChunk(message=chunk)
 
     async def _astream(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
     ) -> AsyncIterator[ChatGenerationChunk]:
         client = await asyncio.to_thread(lambda: self.client)
-        async for chunk in client._astream(messages, stop, **_request(**kwargs)):
-            yield chunk
+        async for chunk in client.astream(messages, _UNTRACED, stop=stop, **self._request(**kwargs)):
+            yield ChatGenerationChunk(message=chunk)
 
-
-def _request(grammar: str | None = None, max_tokens: int = 512, **options: Any) -> dict[str, Any]:
-    # A small model can repeat itself until the context is full, so every reply has a bound.
-    extra = {"max_tokens": max_tokens} | ({"grammar": grammar} if grammar else {})
-    return options | {"extra_body": extra | options.get("extra_body", {})}
+    def _request(self, grammar: str | None = None, max_tokens: int | None = None, **options: Any) -> dict[str, Any]:
+        # A model can repeat itself until the context is full, so every reply has a bound.
+        extra = {"max_tokens": max_tokens or self.context // 4} | ({"grammar": grammar} if grammar else {})
+        return options | {"extra_body": extra | options.get("extra_body", {})}

@@ -1,1 +1,1 @@
-"""The graphs' nodes, with their state and prompts. Internal."""
+"""The five nodes. Each does its work and notes the outcome; graphs/routing.py decides what follows. Internal."""

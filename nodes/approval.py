@@ -1,22 +1,19 @@
 """The approval node: pauses before gated calls, in the shapes of LangChain's HumanInTheLoopMiddleware."""
 
 import json
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from langchain_core.messages import ToolCall
 from langgraph.types import interrupt
 from pydantic import AfterValidator, BaseModel
 
-from ..configs import UsageError
 from ..configs.errors import did_you_mean
 from ..plan.errors import PlanError
 from ..plan.ledger import Task
 from ..plan.schema import fit_arguments, parameter_name
+from ..runtime.context import NodeContext
+from ..runtime.gates import Gates
+from ..runtime.state import Update
 from ..tools.catalogue import Catalogue
-from .run import Run, Update
-
-_DECISIONS = ["approve", "edit", "reject", "respond"]
 
 
 class Action(BaseModel):
@@ -34,69 +31,33 @@ class Response(BaseModel):
     decisions: list[Decision]
 
 
-def read_gates(interrupt_on: Mapping[str, Any] | None, catalogue: Catalogue) -> dict[str, Mapping[str, Any]]:
-    if not isinstance(interrupt_on, Mapping | None):
-        raise UsageError("interrupt_on maps tool names to True, as in {'send_email': True}.")
-    gates = {}
-    for name, rule in (interrupt_on or {}).items():
-        if name not in catalogue.by_name:  # A misspelt name would leave the tool ungated.
-            raise UsageError(
-                f"interrupt_on names '{name}', which is not a tool.{did_you_mean(name, catalogue.by_name)}"
-            )
-        if rule is False:
-            continue
-        gates[name] = rule = {"allowed_decisions": _DECISIONS} if rule is True else rule
-        allowed = rule.get("allowed_decisions") if isinstance(rule, Mapping) else None
-        if not allowed or not set(allowed) <= set(_DECISIONS):
-            raise UsageError(f"interrupt_on['{name}'] must be True, False or have allowed_decisions from {_DECISIONS}.")
-    return gates
-
-
-def needs_approval(run: Run, task: Task) -> bool:
-    """Asked of writes and gated tools only."""
-    is_new_in_replan = task.plan > 0 and not run.ledger.first_planned(task.key)
-    if run.settings.approve_writes or (run.settings.approve_replan_writes and is_new_in_replan):
-        return True
-    rule = run.agent.gates.get(task.tool)
-    return rule is not None and ("when" not in rule or bool(rule["when"](_tool_call_request(run, task))))
-
-
-async def approval(run: Run) -> Update:
-    tasks = [task for task in run.ledger.tasks.values() if task.status == "pending"]
+async def approval(node: NodeContext) -> Update:
+    gates, tasks = node.agent.gates, [task for task in node.ledger.tasks.values() if task.status == "pending"]
     request = {
-        "action_requests": [{"name": t.tool, "args": t.args, "description": _description(run, t)} for t in tasks],
-        "review_configs": [{"action_name": task.tool, "allowed_decisions": _allowed(run, task)} for task in tasks],
+        "action_requests": [
+            {"name": task.tool, "args": task.args, "description": gates.description(task, node.call_context)}
+            for task in tasks
+        ],
+        "review_configs": [{"action_name": task.tool, "allowed_decisions": gates.allowed(task)} for task in tasks],
     }
     # As a schema, the check runs before the reply is stored: a faulty one leaves the run paused, not stuck.
-    checked: Any = Annotated[Response, AfterValidator(lambda response: _check(run, tasks, response))]
+    checked: Any = Annotated[Response, AfterValidator(lambda response: _check(response, tasks, gates, node.catalogue))]
     response = interrupt(request, response_schema=checked)
-    run.progress.next = "task_fetching_unit"
     for task, decision in zip(tasks, response.decisions, strict=True):
-        _apply(task, decision, run.session.clock())
-    return run.saved() | {"ledger": json.dumps(run.ledger.entries())}
+        _apply(task, decision, node.budgets.clock())
+    return {"ledger": json.dumps(node.ledger.entries())}
 
 
-def _allowed(run: Run, task: Task) -> list[str]:
-    return list(run.agent.gates.get(task.tool, {}).get("allowed_decisions", _DECISIONS))
-
-
-def _description(run: Run, task: Task) -> str:
-    text = run.agent.gates.get(task.tool, {}).get("description") or f"Approve this call to {task.tool}?"
-    if callable(text):
-        text = text(_tool_call(task), run.state, run.runtime)
-    return f"{text}\nFrom another tool's output: {', '.join(task.derived)}" if task.derived else str(text)
-
-
-def _check(run: Run, tasks: list[Task], response: Response) -> Response:
+def _check(response: Response, tasks: list[Task], gates: Gates, catalogue: Catalogue) -> Response:
     if len(response.decisions) != len(tasks):
         raise ValueError(f"{len(tasks)} calls await a decision, but {len(response.decisions)} were given.")
     for task, decision in zip(tasks, response.decisions, strict=True):
-        if decision.type not in _allowed(run, task):
-            raise ValueError(f"'{decision.type}' is not allowed for {task.tool}. Use one of {_allowed(run, task)}.")
+        if decision.type not in gates.allowed(task):
+            raise ValueError(f"'{decision.type}' is not allowed for {task.tool}. Use one of {gates.allowed(task)}.")
         if decision.type == "respond" and decision.message is None:
             raise ValueError("A 'respond' decision needs a message.")
         if decision.type == "edit":
-            decision.edited_action = _fitted(decision.edited_action, run.agent.index.catalogue)
+            decision.edited_action = _fitted(decision.edited_action, catalogue)
     return response
 
 
@@ -120,22 +81,3 @@ def _apply(task: Task, decision: Decision, now: float) -> None:
         task.status, task.result = "ok", decision.message
     elif decision.type == "reject":
         task.status, task.error = "rejected", f"The user rejected this call. {decision.message or ''}".strip()
-
-
-def _tool_call(task: Task) -> ToolCall:
-    return ToolCall(name=task.tool, args=task.args, id=task.id, type="tool_call")
-
-
-def _tool_call_request(run: Run, task: Task) -> Any:
-    from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
-
-    graph, tool = run.runtime, run.agent.index.catalogue.by_name[task.tool].tool
-    runtime = ToolRuntime[Any, Any](
-        state=run.state,
-        context=graph.context,
-        config=run.config,
-        stream_writer=graph.stream_writer,
-        tool_call_id=task.id,
-        store=graph.store,
-    )
-    return ToolCallRequest(tool_call=_tool_call(task), tool=tool, state=run.state, runtime=runtime)

@@ -7,21 +7,15 @@ from contextlib import suppress
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langgraph.graph.message import push_message
 
+from ..models.streaming import Prompt
 from ..plan.errors import clip
 from ..plan.values import to_text
+from ..prompts.instructions import Prompter
+from ..runtime.budgets import BudgetSpentError
+from ..runtime.context import NodeContext
+from ..runtime.invocation import new_id
+from ..runtime.state import Update
 from ..tools.threads import in_thread
-from . import prompts, small_model
-from .brief import ModelRequest
-from .budgets import BudgetSpentError
-from .conversation import brief
-from .evidence import evidence, results_as_text
-from .llm_step import without_thinking
-from .model_calls import call_model
-from .plan_cache import keep_plan
-from .progress import new_id
-from .record import record
-from .run import Run, Update
-from .small_comparison import concluded
 
 _REPLAN = re.compile(r"[*`\s]*replan[*`]*:[*`]*", re.IGNORECASE)
 
@@ -29,8 +23,8 @@ _REPLAN = re.compile(r"[*`\s]*replan[*`]*:[*`]*", re.IGNORECASE)
 class _AnswerStream:
     """Sends the answer to front ends as it is written, once it is clear that it is not a request to replan."""
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, node: NodeContext) -> None:
+        self._node = node
         self._id, self._sent, self._held = f"answer-{new_id()}", "", ""
 
     def restart(self) -> Callable[[str], None]:
@@ -48,9 +42,9 @@ class _AnswerStream:
     def _hear(self, text: str) -> None:
         if not self._sent:
             self._held += text
-            text = without_thinking(self._held)
+            text = self._held.lstrip()
             start = text.lstrip("*` \n")[:20].replace("*", "").lower()
-            if _REPLAN.match(text) or "replan:".startswith(start) or any(t.startswith(start) for t in _THINK_TAGS):
+            if _REPLAN.match(text) or "replan:".startswith(start):
                 return
         self._send(text)
 
@@ -58,105 +52,85 @@ class _AnswerStream:
         if text:
             self._sent += text
             push_message(AIMessageChunk(content=text, id=self._id), state_key=None)
-            self._run.emit("answer", id=self._id, text=text)
+            self._node.emit("answer", id=self._id, text=text)
 
 
-_THINK_TAGS = ("<think>", "<thinking>")
-
-
-async def joiner(run: Run) -> Update:
-    progress, stream = run.progress, _AnswerStream(run)
-    answer = progress.answer
-    if answer is None and _is_worth_asking(run):
+async def joiner(node: NodeContext) -> Update:
+    run, stream = node.run, _AnswerStream(node)
+    answer, missing = run.answer, None
+    if answer is None and _is_worth_asking(node):
         with suppress(BudgetSpentError):
-            answer = await _ask(run, stream)
-    if progress.next == "retriever":
-        run.emit("replan", kind="replan", reason=progress.reason)
-        return run.saved() | {"run": record(run)}
-    progress.error = _error(run, answered=bool(answer))
-    progress.answer, progress.next = run.redact(_final_words(run, answer)), "__end__"
-    if run.settings.learn_examples and not progress.error and progress.request:
-        used = {task.tool for task in run.ledger.tasks.values() if task.status == "ok"}
-        await in_thread(run.agent.index._learn, progress.request, used & run.agent.index.catalogue.by_name.keys())
-    if not progress.error:
-        await keep_plan(run)
-    update = {"messages": [stream.finish(progress.answer)], "run": record(run), "results": run.results.for_next_turn()}
-    progress.plans, progress.shown = [], []  # The record has them, and a thread's every checkpoint would repeat them.
-    return update | run.saved() | {"ledger": "", "draft": None}
+            answer, missing = await _ask(node, stream)
+    if missing is not None and run.may_replan:
+        run.reason = missing
+        return {}
+    if missing is not None and not run.halt:
+        is_single = node.agent.strategy == "rewoo" or run.origin == "saved"
+        limit = "this run makes only one" if is_single else f"max_replans is {node.settings.max_replans}"
+        run.halt = f"Another plan is needed, but {limit}. Missing: {missing}"
+    run.error = _error(node, answered=bool(answer))
+    run.answer = node.redact(_final_words(node, answer))
+    if node.settings.learn_examples and not run.error and run.request:
+        used = {task.tool for task in node.ledger.tasks.values() if task.status == "ok"}
+        await in_thread(node.agent.index._learn, run.request, used & node.catalogue.by_name.keys())
+    if not run.error and node.plan_cache:
+        await node.plan_cache.keep(run.request, run.plans)
+    messages = [stream.finish(run.answer)]
+    return {"messages": messages, "results": node.results.for_next_turn(), "ledger": "", "draft": None}
 
 
-def _is_worth_asking(run: Run) -> bool:
-    progress = run.progress
-    if run.session.budget not in (None, "max_tool_calls") or run.agent.dry_run:
+def _is_worth_asking(node: NodeContext) -> bool:
+    run = node.run
+    if node.budgets.spent not in (None, "max_tool_calls") or node.agent.dry_run:
         return False
-    if progress.origin == "saved":  # A model is used only to word the results of a plan that asks for it.
-        plan = progress.plans[-1]
-        return bool(progress.request) and not plan.errors and all(step.kind != "answer" for step in plan.steps)
-    return not progress.halt or any(task.status == "ok" for task in run.ledger.tasks.values())
+    if run.origin == "saved":  # A model is used only to word the results of a plan that asks for it.
+        plan = run.plans[-1]
+        return bool(run.request) and not plan.errors and all(step.kind != "answer" for step in plan.steps)
+    return not run.halt or any(task.status == "ok" for task in node.ledger.tasks.values())
 
 
-async def _ask(run: Run, stream: _AnswerStream) -> str | None:
-    progress, settings = run.progress, run.settings
-    may_plan = run.agent.strategy == "llmcompiler" and progress.origin != "saved"
-    can_replan = (
-        may_plan and progress.made("replan") < settings.max_replans and not (progress.halt or run.session.budget)
-    )
+async def _ask(node: NodeContext, stream: _AnswerStream) -> tuple[str | None, str | None]:
+    """The answer, or else what the model says is missing."""
 
-    def prompt(share: float) -> ModelRequest:
-        def results(tokens: int) -> str:
-            return evidence(run, int(min(tokens, settings.evidence_tokens) * share))
+    def prompt(prompter: Prompter, share: float) -> Prompt:
+        return prompter.joiner(node.situation(share), node.observations.evidence(int(prompter.result_tokens * share)))
 
-        given = brief(run, share, can_replan=can_replan)
-        if run.agent.models["joiner"].is_local:
-            done = [task for task in run.ledger.tasks.values() if task.status == "ok"]
-            found = {str(task.args.get("query")): run.redact(to_text(task.result)) for task in done}
-            return small_model.joiner_call(given, results, found)
-        return prompts.joiner_call(given, results, settings.evidence_tokens)
-
-    reply = await call_model(run, "joiner", prompt, stream.restart)
-    text = without_thinking(reply.text).rstrip()
-    text = concluded(text) if run.agent.models["joiner"].is_local else text
-    if not (replan := _REPLAN.match(text)):
-        progress.halt = progress.halt or (None if text else "The model's answer was empty.")
-        return f"{text}\n\n(This answer is not whole: {reply.cut}.)" if text and reply.cut else text
-    reason = clip(text[replan.end() :].strip(), 1000)
-    if can_replan:
-        progress.plan_again("replan", reason, [reason] if reason else [])
-    elif not progress.halt:
-        limit = f"max_replans is {settings.max_replans}" if may_plan else "this run makes only one"
-        progress.halt = f"Another plan is needed, but {limit}. Missing: {reason}"
-    return None
+    reply = await node.models.call("joiner", prompt, stream.restart)
+    if replan := _REPLAN.match(text := reply.text.strip()):
+        return None, clip(text[replan.end() :].strip(), 1000)
+    node.run.halt = node.run.halt or (None if text else "The model's answer was empty.")
+    return f"{text}\n\n(This answer is not whole: {reply.cut}.)" if text and reply.cut else text, None
 
 
-def _error(run: Run, *, answered: bool) -> str | None:
-    progress, tasks = run.progress, run.ledger.tasks.values()
-    failures = progress.plans[-1].failures if progress.plans else []
-    if run.session.budget:
-        return run.budgets.describe(run.session.budget)
-    if not answered and (progress.halt or failures):
-        return " ".join(filter(None, [progress.halt, *failures[:3]]))
-    last = progress.plans[-1] if progress.plans else None
+def _error(node: NodeContext, *, answered: bool) -> str | None:
+    run, tasks = node.run, node.ledger.tasks.values()
+    failures = run.plans[-1].failures if run.plans else []
+    if node.budgets.spent:
+        return node.budgets.describe(node.budgets.spent)
+    if not answered and (run.halt or failures):
+        return " ".join(filter(None, [run.halt, *failures[:3]]))
+    last = run.plans[-1] if run.plans else None
     failed = (
-        [run.ledger.tasks[id] for step in last.steps if step.status == "error" for id in step.tasks] if last else []
+        [node.ledger.tasks[id] for step in last.steps if step.status == "error" for id in step.tasks] if last else []
     )
     # An answer can make up for a read that failed, but not for a write, or for a step of a job that is run unwatched.
-    matters = any(task.status == "error" and (task.effect == "write" or progress.origin == "saved") for task in failed)
-    is_incomplete = last and (last.errors or matters or progress.halt)
+    matters = any(task.status == "error" and (task.effect == "write" or run.origin == "saved") for task in failed)
+    is_incomplete = last and (last.errors or matters or run.halt)
     if failures and (is_incomplete or not any(task.status in ("ok", "rejected") for task in tasks)):
-        return " ".join(filter(None, [progress.halt, failures[0]]))
+        return " ".join(filter(None, [run.halt, failures[0]]))
     return None
 
 
-def _final_words(run: Run, answer: str | None) -> str:
-    progress = run.progress
+def _final_words(node: NodeContext, answer: str | None) -> str:
+    run = node.run
     if answer:
-        parts = [answer, progress.error if run.session.budget or progress.halt else None]
-    elif progress.error:
-        results = results_as_text(run)
-        parts = [f"I could not finish this. {progress.error}", results and f"Results so far:\n{results}"]
+        parts = [answer, run.error if node.budgets.spent or run.halt else None]
+    elif run.error:
+        results = node.observations.results_as_text()
+        parts = [f"I could not finish this. {run.error}", results and f"Results so far:\n{results}"]
     else:
-        parts = [results_as_text(run, run.settings.evidence_tokens) or "Done."]
+        parts = [node.observations.results_as_text(node.settings.evidence_tokens) or "Done."]
     # Said here, because a model might leave it out and the user must check.
-    unknown = [task for task in run.ledger.tasks.values() if task.unknown_outcome]
+    unknown = [task for task in node.ledger.tasks.values() if task.unknown_outcome]
     parts += [f"The outcome of {t.tool} with {clip(to_text(t.args), 200)} is unknown: check it." for t in unknown[:10]]
     return "\n\n".join(filter(None, parts))

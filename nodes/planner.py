@@ -1,58 +1,47 @@
 """The planner node: one model call, whose text goes to the fetching unit as it streams."""
 
-from . import prompts, small_model
-from .brief import ModelRequest
-from .budgets import BudgetSpentError
-from .conversation import brief
-from .evidence import feedback
-from .model_calls import call_model
-from .progress import Draft
-from .pruning import Pruner
-from .run import Run, Update
-
-_LOCAL_FEEDBACK_TOKENS = 500
+from ..models.streaming import Prompt
+from ..prompts.instructions import Prompter
+from ..runtime.budgets import BudgetSpentError
+from ..runtime.context import NodeContext
+from ..runtime.invocation import Draft
+from ..runtime.state import Update
 
 
-async def planner(run: Run) -> Update:
-    stage = run.stage
+async def planner(node: NodeContext) -> Update:
+    step = node.step
     try:
         # After a crash the plan stands as it was written: asked again, a model might write another.
-        if recovered := await stage.journal.recover("draft"):
+        if recovered := await step.journal.recover("draft"):
             return {"draft": recovered[-1]}
-        draft = await _write(run)
-        await stage.journal.record("draft", draft.model_dump())
+        draft = await _write(node)
+        await step.journal.record("draft", draft.model_dump())
     except BaseException as error:
-        stage.feed.put_nowait(error)
+        step.feed.put_nowait(error)
         raise
-    stage.feed.put_nowait(draft)
+    step.feed.put_nowait(draft)
     return {"draft": draft.model_dump()}
 
 
-async def _write(run: Run) -> Draft:
-    draft, number, parts = Draft(id=run.stage.draft_id), len(run.progress.plans), []
-    is_local = run.agent.models["planner"].is_local
-    tokens = min(run.settings.evidence_tokens, _LOCAL_FEEDBACK_TOKENS) if is_local else run.settings.evidence_tokens
+async def _write(node: NodeContext) -> Draft:
+    run, draft, parts = node.run, Draft(id=node.step.draft_id), []
+    editor = node.agent.speakers["planner"].prompter.plan_editor(node.situation, is_first=not run.plans)
 
-    def prompt(share: float) -> ModelRequest:
-        given = brief(run, share, feedback=feedback(run, int(tokens * share)))
-        return small_model.planner_call(given) if is_local else prompts.planner_call(given)
-
-    # A repair may rightly use values that only its feedback holds.
-    pruner = Pruner(brief(run, 1)) if is_local and not number else None
+    def prompt(prompter: Prompter, share: float) -> Prompt:
+        feedback = node.observations.feedback(run.origin, run.reason, int(prompter.result_tokens * share))
+        return prompter.planner(node.situation(share), feedback)
 
     def pass_on(text: str) -> None:
         if text:
             parts.append(text)
-            run.stage.feed.put_nowait(text)
-            run.emit("plan_text", plan=number, text=text)
-
-    def hear(text: str) -> None:
-        pass_on(pruner.feed(text) if pruner else text)
+            node.step.feed.put_nowait(text)
+            node.emit("plan_text", plan=len(run.plans), text=text)
 
     try:
-        draft.cut = (await call_model(run, "planner", prompt, lambda: hear, keep_partial=True)).cut
+        reply = await node.models.call("planner", prompt, lambda: lambda t: pass_on(editor.feed(t)), keep_partial=True)
+        draft.cut = reply.cut
     except BudgetSpentError:
-        draft.cut, draft.budget = "a budget was reached", run.session.budget
-    pass_on(pruner.close() if pruner else "")
-    draft.text, draft.calls = "".join(parts), [call for call in run.session.calls.values() if call.role == "planner"]
+        draft.cut = "a budget was reached"
+    pass_on(editor.close())
+    draft.text = "".join(parts)
     return draft

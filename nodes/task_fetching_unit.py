@@ -7,24 +7,25 @@ from contextlib import suppress
 from ..plan.checker import Checker
 from ..plan.errors import PlanError
 from ..plan.ledger import Ledger
-from ..plan.scheduler import Round, Scheduler
+from ..plan.scheduler import Round, Scheduler, StepRun
 from ..plan.syntax import Step
-from .budgets import BudgetSpentError
-from .host import GraphHost
-from .progress import Draft, ModelCall
-from .record import call_messages, record
-from .review import review
-from .run import Run, Update
+from ..runtime.budgets import BudgetSpentError
+from ..runtime.context import NodeContext
+from ..runtime.invocation import Draft
+from ..runtime.plan_report import keep_results, plan_report
+from ..runtime.run_record import call_messages
+from ..runtime.state import Update
+from ..runtime.tool_calls import ToolCaller
 
 
 class _Reader:
     """The plan in hand: whole if it was written before this graph step, and otherwise from the planner's feed."""
 
-    def __init__(self, run: Run, draft: Draft | None) -> None:
-        tools, values = run.agent.index.catalogue.by_plan_name, draft.values if draft else None
-        self.checker = Checker(tools, run.settings, run.results, values)
+    def __init__(self, node: NodeContext, draft: Draft | None) -> None:
+        tools, values = node.catalogue.by_plan_name, draft.values if draft else None
+        self.checker = Checker(tools, node.settings, node.results, values)
         self.draft = draft
-        self._run = run
+        self._node = node
 
     async def steps(self) -> AsyncIterator[Step | bool]:
         checker = self.checker
@@ -32,9 +33,9 @@ class _Reader:
             checker.feed(self.draft.text)
             self._close(self.draft)
             # What was written whole is checked whole. A streamed plan that is run again repeats what it did before.
-            is_streamed = self._run.agent.strategy == "llmcompiler" and self._run.progress.origin != "saved"
+            is_streamed = self._node.agent.strategy == "llmcompiler" and self._node.run.origin != "saved"
             asks_for_tools = any(step.kind == "find_tools" for step in checker.steps)
-            may_run = not self._run.agent.dry_run and (is_streamed or not (checker.errors or asks_for_tools))
+            may_run = not self._node.agent.dry_run and (is_streamed or not (checker.errors or asks_for_tools))
             steps = checker.steps if may_run else []
         else:
             while isinstance(text := await self._next(), str):
@@ -51,7 +52,7 @@ class _Reader:
         return self.draft
 
     async def _next(self) -> str | Draft:
-        item = await self._run.stage.feed.get()
+        item = await self._node.step.feed.get()
         if isinstance(item, BaseException):
             raise item
         if isinstance(item, Draft):
@@ -66,51 +67,70 @@ class _Reader:
         return []
 
 
-async def task_fetching_unit(run: Run) -> Update:
-    progress = run.progress
-    reader = _Reader(run, await _recover(run))
-    host = GraphHost(run)
-    if progress.plans and progress.plans[-1].is_paused:
-        progress.plans.pop()  # It is evaluated again, against the calls already made.
-    draft_id = reader.draft.id if reader.draft else run.stage.draft_id
-    origins = [*(plan.origin for plan in progress.plans), progress.origin]
+async def task_fetching_unit(node: NodeContext) -> Update:
+    run = node.run
+    reader = _Reader(node, await _recover(node))
+    caller = ToolCaller(node)
+    if run.plans and run.plans[-1].is_paused:
+        run.plans.pop()  # It is evaluated again, against the calls already made.
+    draft_id = reader.draft.id if reader.draft else node.step.draft_id
+    origins = [*(plan.origin for plan in run.plans), run.origin]
     rewrites = max(number for number, origin in enumerate(origins) if origin != "repair" or not number)
-    round = Round(len(progress.plans), draft_id, progress.now, rewrites)
-    scheduler = Scheduler(host, run.ledger, run.settings, round, run.results)
+    round = Round(len(run.plans), draft_id, run.now, rewrites)
+    scheduler = Scheduler(caller, node.ledger, node.settings, round, node.results)
     with suppress(BudgetSpentError):
-        async with run.budgets.in_time():
+        async with node.budgets.in_time():
             await scheduler.run(reader.steps())
     draft = await reader.whole()
-    run.session.catch_up(max((call.ended for call in draft.calls), default=0), draft.calls)
-    run.session.budget = run.session.budget or draft.budget
-    if run.session.budget == "max_seconds":
-        _stop_calls(run, host)
-    review(run, draft, reader.checker, scheduler.steps)
-    update = {"messages": call_messages(run, host.artifacts), "ledger": json.dumps(run.ledger.entries())}
-    return update | run.saved() | {"results": run.results.stored, "run": record(run)}
+    if node.budgets.spent == "max_seconds":
+        _stop_calls(node, caller)
+    _note_outcome(node, draft, reader.checker, scheduler.steps)
+    seen, tasks = set(run.shown), node.ledger.tasks.values()
+    ended = [
+        t
+        for t in tasks
+        if t.status in ("ok", "error", "rejected") and t.id not in seen and t.tool in node.catalogue.by_name
+    ]
+    run.shown += [task.id for task in ended]
+    messages = call_messages(ended, caller.artifacts)
+    return {"messages": messages, "ledger": json.dumps(node.ledger.entries()), "results": node.results.stored}
 
 
-async def _recover(run: Run) -> Draft | None:
+def _note_outcome(node: NodeContext, draft: Draft, checker: Checker, steps: list[StepRun]) -> None:
+    run, statuses = node.run, {task.status for task in node.ledger.tasks.values()}
+    if not (checker.steps or checker.errors) and run.origin != "saved" and (words := draft.text.strip()):
+        # A repair has seen only the shapes of the results, so it cannot have answered from them.
+        if run.origin == "repair" and "ok" in statuses:
+            run.halt = "The planner gave up on repairing its plan."
+        else:
+            run.answer = words
+        return
+    run.plans.append(plan := plan_report(run, draft, checker, steps))
+    plan.is_paused = "pending" in statuses
+    plan.answer = draft.text.strip() if node.agent.dry_run else plan.answer
+    if not plan.is_paused:
+        keep_results(node.results, run.plans, steps)
+
+
+async def _recover(node: NodeContext) -> Draft | None:
     """Take in what this graph step had done before a crash, and return the plan if it is whole."""
-    journal = run.stage.journal
+    journal = node.step.journal
     if tasks := await journal.recover("task"):
-        run.ledger = Ledger([*json.loads(run.state["ledger"] or "[]"), *tasks])
-    calls = [ModelCall(**call) for call in await journal.recover("call")]
-    stored = run.state.get("draft") or next(reversed(await journal.recover("draft")), None)
-    draft = Draft(**stored) if stored else None
-    calls += draft.calls if draft else []
-    run.session.catch_up(max([0, *(task["ended"] for task in tasks), *(call.ended for call in calls)]), calls)
-    return draft
+        node.ledger = Ledger([*json.loads(node.state["ledger"] or "[]"), *tasks])
+    calls = await journal.recover("call")
+    node.budgets.restore(max((entry["ended"] for entry in [*tasks, *calls]), default=0), calls)
+    stored = node.state.get("draft") or next(reversed(await journal.recover("draft")), None)
+    return Draft(**stored) if stored else None
 
 
-def _stop_calls(run: Run, host: GraphHost) -> None:
-    cause = run.budgets.describe("max_seconds")
-    for task in run.ledger.tasks.values():
+def _stop_calls(node: NodeContext, caller: ToolCaller) -> None:
+    cause = node.budgets.describe("max_seconds")
+    for task in node.ledger.tasks.values():
         if task.status == "running":
-            task.ended = host.clock()
+            task.ended = caller.clock()
             task.abandon(cause)
         elif task.status in ("waiting", "pending", "approved"):
             task.status, task.error = "skipped", cause
         else:
             continue
-        host.changed(task)
+        caller.changed(task)

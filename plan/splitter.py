@@ -1,4 +1,4 @@
-"""Cuts a model's streamed reply into statements, leaving out prose, fences and reasoning."""
+"""Cuts a model's streamed reply into statements, leaving out prose and fences."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,6 @@ _BRACKETED = re.compile(rf"(?:{LABEL})[\w.-]+\[")
 _INLINE_STEP = re.compile(r"(?=#E\d+\s*=\s*[\w.-]+[\[(])")
 _REMARK = re.compile(r"\W*(?:Plan|Thought|Note|Reasoning|Observation)\b\W*:|#(?!E\d+\s*=)")
 _DECORATION = re.compile(r"(?:[-*]\s+)?(?:Action:\s*)?(?:`([^`]+)`$)?")
-_THINKING = re.compile(r"(</?think(?:ing)?>)")
 _TOKEN = re.compile(r"""\\.?|\"\"\"|'''|["'()\[\]{}]|#(?!E\d)""")
 _LOOKAHEAD = 400
 
@@ -73,7 +72,7 @@ class Splitter:
         self._chars = self._line = 0
         self._partial: list[str] = []
         self._open: _Open | None = None
-        self._thinking = self._fenced = False
+        self._fenced = False
 
     def feed(self, chunk: str) -> Iterator[Statement]:
         self._chars += len(chunk)
@@ -97,7 +96,7 @@ class Splitter:
             if self._open.extend(line):
                 yield self._finish(self._open)
             return
-        line = self._without_thinking(line.removeprefix("\ufeff")).replace("<END_OF_PLAN>", "")
+        line = line.removeprefix("\ufeff").replace("<END_OF_PLAN>", "")
         text = _undecorated(line.lstrip())
         if text.startswith("```") and text.count("```") == 1:
             self._fenced = not self._fenced
@@ -127,17 +126,6 @@ class Splitter:
     def _finish(self, statement: _Open) -> Statement:
         self._open = None
         return Statement(statement.line, "".join(statement.parts).strip())
-
-    def _without_thinking(self, line: str) -> str:
-        if not self._thinking and _STATEMENT.match(line.lstrip()[:_LOOKAHEAD]):
-            return line  # A tag inside a step's string is only text.
-        kept = []
-        for piece in _THINKING.split(line):
-            if _THINKING.fullmatch(piece):
-                self._thinking = "/" not in piece
-            elif not self._thinking:
-                kept.append(piece)
-        return "".join(kept)
 
 
 def _undecorated(text: str) -> str:

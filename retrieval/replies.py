@@ -10,10 +10,10 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 
 from ..models import faults
+from ..models.reasoning import without_reasoning
 
 Ask = Callable[[list[BaseMessage]], str]
 
-_THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 _MARKER = re.compile(r"^(?:[-*•]\s+|\d+[.)]\s+)?(?:(?:request|query|intent)\s*\d*:\s*)?", re.IGNORECASE)
 _ITEM_CHARS = 500
 
@@ -42,7 +42,7 @@ def asker(model: BaseChatModel, temperature: float, retries: int) -> Ask:
 
 def read_list(reply: str) -> list[str]:
     """The distinct items of a reply given as lines, as a numbered or bulleted list, or as JSON."""
-    lines = [line.strip() for line in _THINKING.sub("", reply).splitlines() if not line.lstrip().startswith("```")]
+    lines = [line.strip() for line in without_reasoning(reply).splitlines() if not line.lstrip().startswith("```")]
     try:
         items = _strings(json.loads("\n".join(lines)))
     except (ValueError, RecursionError):

@@ -3,19 +3,13 @@ import tomllib
 
 import pytest
 
+from planfold.graphs import create_agent
+from planfold.models import ScriptedModel
 from tests.helpers import ROOT
 
-BASE = {"models", "configs"}
-MAY_IMPORT = {
-    "cli": {"graphs", "nodes", "plan", "retrieval", "tools", *BASE},
-    "graphs": {"nodes", "plan", "retrieval", "tools", *BASE},
-    "nodes": {"plan", "retrieval", "tools", *BASE},
-    "retrieval": {"tools", *BASE},
-    "plan": {"configs"},
-    "tools": BASE,
-    "models": {"configs"},
-    "configs": set(),
-}
+LAYERS = ["cli", "graphs", "nodes", "runtime", "prompts", "retrieval", "tools", "models", "configs"]
+MAY_IMPORT = {folder: {*LAYERS[place + 1 :], *["plan"] * (place < 5)} for place, folder in enumerate(LAYERS)}
+MAY_IMPORT["plan"] = {"configs"}
 
 
 def imported(folder):
@@ -45,3 +39,8 @@ def test_every_package_is_in_the_wheel():
     found = {path.parent.relative_to(ROOT).parts for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py")}
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     assert set(listed) == {".".join(["planfold", *parts]) for parts in found}
+
+
+def test_the_nodes_folder_holds_only_nodes():
+    found = {path.stem for path in (ROOT / "nodes").glob("[!_]*.py")}
+    assert found == create_agent(ScriptedModel([])).nodes.keys() - {"__start__"}

@@ -25,6 +25,23 @@ class CallContext:
     runtime: "Runtime[Any] | None"
     tools: list[BaseTool]
 
+    def tool_runtime(self, call_id: str) -> Any:
+        from langgraph.prebuilt import ToolRuntime
+        from langgraph.runtime import DEFAULT_RUNTIME
+
+        graph = self.runtime or DEFAULT_RUNTIME
+        return ToolRuntime[Any, Any](
+            state=self.state,
+            context=graph.context,
+            config=self.config,
+            stream_writer=graph.stream_writer,
+            tool_call_id=call_id,
+            store=graph.store,
+            tools=self.tools,
+            execution_info=graph.execution_info,
+            server_info=graph.server_info,
+        )
+
 
 Injector = Callable[[CallContext, str], dict[str, Any]]
 """From the context and the call's id to the arguments to add."""
@@ -63,21 +80,7 @@ def _injector(tool_name: str, name: str, annotation: Any, required: bool) -> Inj
         return None
 
     def runtime(context: CallContext, call_id: str) -> dict[str, Any]:
-        from langgraph.runtime import DEFAULT_RUNTIME
-
-        graph = context.runtime or DEFAULT_RUNTIME
-        value = ToolRuntime[Any, Any](
-            state=context.state,
-            context=graph.context,
-            config=context.config,
-            stream_writer=graph.stream_writer,
-            tool_call_id=call_id,
-            store=graph.store,
-            tools=context.tools,
-            execution_info=graph.execution_info,
-            server_info=graph.server_info,
-        )
-        return {name: value}
+        return {name: context.tool_runtime(call_id)}
 
     def state(context: CallContext, _: str) -> dict[str, Any]:
         if not (key := getattr(marker(InjectedState), "field", None)):

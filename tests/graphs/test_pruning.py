@@ -1,7 +1,7 @@
 import pytest
 
-from planfold.nodes.brief import Brief
-from planfold.nodes.pruning import Pruner
+from planfold.prompts.pruning import Pruner
+from planfold.prompts.transcript import Situation
 from planfold.tools.catalogue import Catalogue
 
 
@@ -17,7 +17,7 @@ DOVER, CORK, TIDE = 'r1 = ferry(port="Dover")', 'r2 = ferry(port="Cork")', 'r2 =
 
 
 def pruned(request, *lines):
-    pruner = Pruner(Brief(request, list(Catalogue([ferry, tide]))))
+    pruner = Pruner(Situation(request, list(Catalogue([ferry, tide]))))
     return ("".join(map(pruner.feed, "\n".join(lines))) + pruner.close()).replace("'", '"').splitlines()
 
 

@@ -2,8 +2,8 @@ import pytest
 from pydantic import BaseModel
 
 from planfold.configs import Settings
-from planfold.nodes import prompts, small_examples
 from planfold.plan.checker import check_plan
+from planfold.prompts import instructions, small_examples
 from planfold.tools.catalogue import Catalogue
 from tests.helpers import ask, execute, statuses, tool
 from tests.tools.helpers import described
@@ -73,7 +73,7 @@ def test_repairs_are_bounded():
 
 
 def test_the_examples_in_our_prompts_pass_the_checker():
-    assert errors(prompts.EXAMPLE) == []
+    assert errors(instructions.EXAMPLE) == []
     for example in small_examples.SEARCHES:
         assert errors(example.reply.format(search="find_user(name=")) == []
     for example in small_examples.CALLS:

@@ -10,7 +10,8 @@ from ..retrieval.needless import telling_words
 from ..retrieval.text import clauses, spaced, terms
 from ..tools.shapes import required
 from ..tools.spec import ToolSpec
-from .brief import Brief
+from .instructions import PlanEditor
+from .transcript import Situation
 
 _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _IN_WORDS = re.compile(r"(?i)\b(one|two|three|four|five|six|seven|eight|nine|ten|dozen|half|week|month|year)")
@@ -25,14 +26,14 @@ class _Call:
     uses_results: bool
 
 
-class Pruner:
+class Pruner(PlanEditor):
     """For the lines that the small model's grammar allows. Any other text passes unchanged."""
 
-    def __init__(self, brief: Brief) -> None:
-        self._tools = {spec.plan_name: spec for spec in brief.tools}
-        self._request = brief.request
-        self._said = " ".join([*(m.text for m in brief.history), *brief.known.values(), brief.request])
-        self._said += f" {brief.instructions or ''}"
+    def __init__(self, situation: Situation) -> None:
+        self._tools = {spec.plan_name: spec for spec in situation.tools}
+        self._request = situation.request
+        self._said = " ".join([*(m.text for m in situation.history), *situation.known.values(), situation.request])
+        self._said += f" {situation.system_prompt or ''}"
         self._words = set(terms(self._said))
         self._numbers = {float(number.replace(",", "")) for number in _NUMBER.findall(self._said)}
         self._kept: list[_Call] = []

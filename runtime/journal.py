@@ -10,11 +10,13 @@ from typing import Any, Literal
 from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.runtime import ExecutionInfo
 
 from ..configs import PlanfoldError
+from ..models.langgraph_compat import checkpointer_of, open_checkpoints, stores_only_at_exit
 from ..tools.threads import in_thread
-from .progress import STATE_VERSION, require_version
+from .migrations import STATE_VERSION, require_known
 
 Kind = Literal["task", "call", "draft"]
 _CHANNEL = "planfold_journal"
@@ -22,18 +24,17 @@ _LONGEST_WAIT = 60
 
 
 class Journal:
-    def __init__(self, config: RunnableConfig, *, blocking: bool) -> None:
-        given = config.get("configurable", {})
-        self.checkpoint_id: str = given["checkpoint_map"][namespace := given["checkpoint_ns"].rpartition("|")[0]]
-        self._saver: BaseCheckpointSaver | None = given.get("__pregel_checkpointer")
-        self._writes = bool(self._saver) and given.get("__pregel_durability") != "exit"
+    def __init__(self, config: RunnableConfig, step: ExecutionInfo, *, blocking: bool) -> None:
+        self.checkpoint_id = step.checkpoint_id
+        self._saver = checkpointer_of(config)
+        self._writes = bool(self._saver) and not stores_only_at_exit(config)
         self._blocking = blocking
-        thread = str(given.get("thread_id"))  # LangGraph stores a number or a UUID as text.
+        thread = str(step.thread_id)  # LangGraph stores a number or a UUID as text.
         self._checkpoints: dict[str, RunnableConfig] = {
             name: {"configurable": {"thread_id": thread, "checkpoint_ns": name, "checkpoint_id": id}}
-            for name, id in given["checkpoint_map"].items()
+            for name, id in open_checkpoints(config).items()
         }
-        self._own = self._checkpoints.pop(namespace)
+        self._own = self._checkpoints.pop(step.checkpoint_ns.rpartition("|")[0])
         self._found: list[tuple[Kind, dict[str, Any]]] | None = None
         self._unsaved: list[str] = []
         self._batches = 0
@@ -81,7 +82,7 @@ class Journal:
         writes = (stored and stored.pending_writes) or []
         batches = sorted((json.loads(write[2]) for write in writes if write[1] == _CHANNEL), key=lambda b: b["number"])
         for batch in batches:
-            require_version(batch["version"])
+            require_known(batch["version"])
             self._batches = batch["number"]
         # A planner whose own write was stored will not run again, even if nothing was journalled.
         drafts: list[Any] = [("draft", write[2]) for write in writes if write[1] == "draft" and write[2]]

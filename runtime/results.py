@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..configs.secrets import Redactor
+from ..models.tokens import estimate_tokens
 from ..plan.errors import clip
 from ..plan.functions import quote
 from ..plan.values import dump_value, load_value, shape, to_text
@@ -37,8 +39,15 @@ class Results(Mapping[str, Any]):
         self.stored[name] = {"value": text, "about": about, "source": clip(source.partition(" = ")[2], 120)}
         return before if before and before["value"] != text else None
 
-    def about(self, name: str) -> str:
-        return f"{quote(self.stored[name]['about'])} from {self.stored[name]['source']}"
+    def described(self, tokens: int) -> dict[str, str]:
+        """The shape and the source of each of the latest results that fit."""
+        known, redact = [], Redactor()
+        for name, entry in reversed(self.stored.items()):
+            about = redact(f"{quote(entry['about'])} from {entry['source']}")
+            if (tokens := tokens - estimate_tokens(name + about)) < 0:
+                break
+            known += [(name, about)] * name.isidentifier()
+        return dict(reversed(known))
 
     def for_next_turn(self) -> dict[str, dict[str, str]]:
         kept, room = [], _KEPT_CHARS

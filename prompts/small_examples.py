@@ -13,13 +13,6 @@ class PlanExample:
     reply: str
 
 
-@dataclass(frozen=True)
-class AnswerExample:
-    results: str
-    request: str
-    reply: str
-
-
 CALLS = (
     PlanExample(
         "paint_needed(area: float, waste: float, coats?: int) # Liters of paint for wall\n"
@@ -66,48 +59,5 @@ SEARCHES = (
         "",
         "Are Tomas Reyl and Ada Quill both painters?",
         'r1 = {search}"Tomas Reyl")\nr2 = {search}"Ada Quill")',
-    ),
-)
-
-CHOICES = (
-    AnswerExample(
-        "Harbour Review is a monthly, founded in 1974.\nFenland Weekly began in 1931 and has 40 pages.",
-        "Which is older, Harbour Review or Fenland Weekly?",
-        "Harbour Review: 1974. Fenland Weekly: 1931. The earlier year is 1931.\nAnswer: Fenland Weekly",
-    ),
-    AnswerExample(
-        "Elm Hall, built in 1902, has 85 rooms.\nOak Court has 60 rooms and 4 floors.",
-        "Which has more rooms, Elm Hall or Oak Court?",
-        "Elm Hall: 85 rooms. Oak Court: 60 rooms. The larger number is 85.\nAnswer: Elm Hall",
-    ),
-)
-
-FACTS = (
-    AnswerExample(
-        "The Salt Ledger is a 1962 novel by Ines Marrow.\nInes Marrow was born in Whitby and lived in York.",
-        "In which town was the author of The Salt Ledger born?",
-        "The author is Ines Marrow, who was born in Whitby.\nAnswer: Whitby",
-    ),
-)
-
-CHECKS = (
-    AnswerExample(
-        "Tomas Reyl is a Czech painter.\nAda Quill is a Welsh cellist.",
-        "Are Tomas Reyl and Ada Quill both painters?",
-        "Tomas Reyl: painter. Ada Quill: cellist.\nAnswer: no",
-    ),
-    AnswerExample(
-        "Elm Hall is a hotel in Cork, Ireland.\nOak Court is an Irish castle near Sligo.",
-        "Are Elm Hall and Oak Court in the same country?",
-        "Elm Hall: Ireland. Oak Court: Ireland.\nAnswer: yes",
-    ),
-)
-
-REPORTS = (
-    AnswerExample(
-        'r1 = find_loan(title="Emma")\n<data>{"id": 71, "due": "3 May"}</data>\n'
-        'r2 = renew_loan(loan_id=r1["id"])\n<data>{"due": "24 May"}</data>',
-        "Renew my loan of Emma.",
-        "Your loan of Emma is renewed, and is now due on 24 May.",
     ),
 )

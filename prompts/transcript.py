@@ -1,6 +1,8 @@
 """Reads the request, and the earlier turns that fit their budget, out of the messages."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
@@ -10,12 +12,23 @@ from ..models.tokens import estimate_tokens
 from ..plan.errors import clip
 from ..plan.functions import quote
 from ..plan.values import to_text
-from .brief import Brief
-from .evidence import JOINED
+from ..tools.spec import ToolSpec
 from .excerpt import excerpt
-from .run import Run
 
-_KNOWN_TOKENS = 500
+
+@dataclass(frozen=True)
+class Situation:
+    """What a prompt is written from."""
+
+    request: str
+    tools: list[ToolSpec]
+    history: list[BaseMessage] = field(default_factory=list)  # Earlier turns, already within their budget.
+    system_prompt: str | None = None
+    known: dict[str, str] = field(default_factory=dict)  # Results that a plan may use by name, with their shapes.
+    can_replan: bool = False
+    now: datetime = field(default_factory=datetime.now)
+    attachments: list[Any] = field(default_factory=list)  # The request's images and files, as content blocks.
+    has_more_tools: bool = False
 
 
 def last_request(messages: Sequence[BaseMessage]) -> BaseMessage | None:
@@ -56,35 +69,11 @@ def _with_unfinished_runs(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     return told
 
 
-def brief(run: Run, share: float, *, feedback: str = "", can_replan: bool = False) -> Brief:
-    """`share` is the part of each budget to use: less than 1 after a prompt was too long."""
-    messages, progress, catalogue = run.state["messages"], run.progress, run.agent.index.catalogue
-    instructions = [run.agent.instructions, *(m.text for m in messages if isinstance(m, SystemMessage))]
-    offered = [catalogue.by_name[name] for name in progress.offered if name in catalogue.by_name]
-    return Brief(
-        request=progress.request,
-        tools=offered[: max(2, round(len(offered) * share))],
-        history=history(messages, int(run.settings.history_tokens * share)),
-        instructions="\n".join(filter(None, instructions)) or None,
-        known=_known(run, int(_KNOWN_TOKENS * share)),
-        feedback=feedback,
-        can_replan=can_replan,
-        now=progress.now,
-        attachments=_attachments(last_request(messages)),
-        has_more_tools=len(offered) < len(catalogue),
-    )
+def system_prompt(own: str | None, messages: Sequence[BaseMessage]) -> str | None:
+    return "\n".join(filter(None, [own, *(m.text for m in messages if isinstance(m, SystemMessage))])) or None
 
 
-def _known(run: Run, tokens: int) -> dict[str, str]:
-    known = []
-    for name in reversed(run.results.stored):
-        about = run.redact(run.results.about(name))
-        if (tokens := tokens - estimate_tokens(name + about)) < 0:
-            break
-        known += [(name, about)] * (name != JOINED)
-    return dict(reversed(known))
-
-
-def _attachments(request: BaseMessage | None) -> list[Any]:
+def attachments(messages: Sequence[BaseMessage]) -> list[Any]:
+    request = last_request(messages)
     blocks = request.content if request and isinstance(request.content, list) else []
     return [block for block in blocks if isinstance(block, dict) and block.get("type") != "text"]

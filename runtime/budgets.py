@@ -1,21 +1,39 @@
-"""Counts what a run spends, and holds it to its budgets."""
+"""The one count of a run's model calls and time, and the budgets that it is held to."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from typing import Any
+from secrets import token_hex
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
 
 from ..configs import Settings
-from .progress import ModelCall
-from .session import Session
+
+Role = Literal["intents", "planner", "llm", "joiner"]
 
 
 class BudgetSpentError(Exception):
     """Ends a run with what it has. It never reaches the caller."""
 
 
+class ModelCall(BaseModel):
+    id: str = Field(default_factory=lambda: token_hex(8))
+    role: Role
+    model: str
+    started: float
+    ended: float = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    estimated: bool = False
+    cost: float | None = 0
+    error: str | None = None
+
+
 def usage(calls: Iterable[ModelCall]) -> dict[str, Any]:
-    counted = [call for call in calls if call.counts]
+    counted = [call for call in calls if not call.error or call.output_tokens]  # A refused call cost nothing.
     costs = [call.cost for call in counted if call.cost is not None]
     return {
         "model_calls": len(counted),
@@ -28,11 +46,28 @@ def usage(calls: Iterable[ModelCall]) -> dict[str, Any]:
 
 
 class Budgets:
-    def __init__(self, settings: Settings, session: Session) -> None:
-        self._settings, self._session = settings, session
+    def __init__(self, settings: Settings) -> None:
+        self.calls: dict[str, ModelCall] = {}
+        self.spent: str | None = None  # The first budget that was hit.
+        self._settings = settings
+        self._origin = time.monotonic()
+
+    def clock(self) -> float:
+        """Seconds spent working: waits for approval do not count."""
+        return time.monotonic() - self._origin
+
+    def stored(self) -> dict[str, Any]:
+        calls = [call.model_dump() for call in self.calls.values()]
+        return {"seconds": self.clock(), "calls": calls, "budget": self.spent}
+
+    def restore(self, seconds: float = 0, calls: Iterable[dict[str, Any]] = (), budget: str | None = None) -> None:
+        """Take in what the run spent before a pause or a crash."""
+        self._origin = min(self._origin, time.monotonic() - seconds)
+        self.calls = {call["id"]: ModelCall(**call) for call in calls} | self.calls
+        self.spent = self.spent or budget
 
     def hit(self, budget: str) -> BudgetSpentError:
-        self._session.budget = self._session.budget or budget
+        self.spent = self.spent or budget
         return BudgetSpentError(self.describe(budget))
 
     def describe(self, budget: str) -> str:
@@ -42,7 +77,7 @@ class Budgets:
         """Count a call before it is made, with its estimated input, so that parallel calls cannot overrun."""
         settings = self._settings
         if settings.max_model_calls or settings.max_tokens or settings.max_cost:
-            spent = usage([*self._session.calls.values(), call])
+            spent = usage([*self.calls.values(), call])
             for budget, amount in (
                 ("max_model_calls", spent["model_calls"]),
                 ("max_tokens", spent["input_tokens"] + spent["output_tokens"]),
@@ -50,12 +85,12 @@ class Budgets:
             ):
                 if (limit := getattr(settings, budget)) and amount > limit:
                     raise self.hit(budget)
-        self._session.calls[call.id] = call
+        self.calls[call.id] = call
 
     @asynccontextmanager
     async def in_time(self) -> AsyncIterator[None]:
         limit = self._settings.max_seconds
-        left = limit and limit - self._session.clock()
+        left = limit and limit - self.clock()
         if left is not None and left <= 0:
             raise self.hit("max_seconds")
         timer = asyncio.timeout(left)

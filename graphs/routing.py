@@ -1,0 +1,73 @@
+"""Every decision of what runs next. Each function is called when its node has done its work, and asks no model."""
+
+from ..plan.report import Origin
+from ..runtime.context import Agent
+from ..runtime.state import RunState, State
+
+
+def next_node(state: State) -> str:
+    return state["progress"]["next"]
+
+
+def next_nodes_streaming(state: State) -> list[str]:
+    """The fetching unit runs beside the planner. At max_concurrency=1 nodes start by name, so the planner is first."""
+    return ["planner", "task_fetching_unit"] if next_node(state) == "planner" else ["task_fetching_unit"]
+
+
+def after_retriever(run: RunState, agent: Agent, budget: str | None) -> None:
+    run.next = "task_fetching_unit" if run.origin in ("saved", "cache") else "planner"
+
+
+def after_approval(run: RunState, agent: Agent, budget: str | None) -> None:
+    run.next = "task_fetching_unit"
+
+
+def after_fetching(run: RunState, agent: Agent, budget: str | None) -> None:
+    run.next = "joiner"
+    if run.answer or run.halt:  # The planner replied in words.
+        return
+    if (plan := run.plans[-1]).is_paused:
+        run.next = "approval"
+        return
+    if _repeats_a_plan(run):
+        run.halt = f"The planner repeated a plan that {'had failed' if plan.failures else 'was already done'}."
+    may_plan = not (budget or run.halt or run.origin == "saved")
+    has_replans = agent.strategy == "llmcompiler" and run.count_plans("replan") < agent.settings.max_replans
+    if may_plan:
+        _mend(run, agent, has_replans=has_replans)
+    run.may_replan = may_plan and has_replans and not run.halt
+    if run.next == "joiner" and not plan.failures:
+        run.answer = plan.answer
+
+
+def after_joiner(run: RunState, agent: Agent, budget: str | None) -> None:
+    run.next = "__end__"
+    if run.answer is None:
+        _plan_again(run, "replan", run.reason, [run.reason] if run.reason else [])
+
+
+def _repeats_a_plan(run: RunState) -> bool:
+    *earlier, plan = run.plans
+    only_asks = all(step.kind == "find_tools" for step in plan.steps) and not plan.errors  # It gets the next best.
+    text = "".join(plan.text.split())
+    return bool(text) and not (plan.is_cut or only_asks) and any(text == "".join(p.text.split()) for p in earlier)
+
+
+def _mend(run: RunState, agent: Agent, *, has_replans: bool) -> None:
+    """Ask for another plan if this one was faulty, or lacked a tool. ReWOO does so only before its work begins."""
+    plan, limit, is_rewoo = run.plans[-1], agent.settings.max_repairs, agent.strategy == "rewoo"
+    failed = [step for step in plan.steps if step.status == "error" and step.repairable and not is_rewoo]
+    faults = plan.errors + [f"line {step.line}: {step.error}" for step in failed]
+    if plan.asked_for and not faults and not is_rewoo:
+        if has_replans:
+            reason = f"a tool for: {'; '.join(plan.asked_for)}. The nearest are now listed."
+            _plan_again(run, "replan", reason, plan.asked_for)
+    elif (faults or plan.asked_for) and run.count_plans("repair") < limit:
+        reason = "\n".join(faults[:10]) or "It asked for more tools. The nearest are now listed."
+        _plan_again(run, "repair", reason, plan.asked_for + plan.unknown_tools)
+    elif faults or plan.asked_for:
+        run.halt = f"The plan was still faulty after {limit} repairs (max_repairs)."
+
+
+def _plan_again(run: RunState, origin: Origin, reason: str, wanted: list[str]) -> None:
+    run.next, run.origin, run.reason, run.wanted = "retriever", origin, reason, wanted

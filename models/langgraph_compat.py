@@ -1,0 +1,66 @@
+"""Every private name of LangGraph or LangChain that Planfold uses. Where one is gone, a run fails and says so."""
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import RunnableConfig
+
+from ..configs import PlanfoldError
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+
+CHECKPOINTER_KEY, CALL_KEY = "__pregel_checkpointer", "__pregel_call"
+
+
+def checkpointer_of(config: RunnableConfig) -> "BaseCheckpointSaver | None":
+    given = config.get("configurable", {})
+    if CHECKPOINTER_KEY not in given:  # A graph without one has the key too, with None.
+        raise _unsupported("recover from a crash")
+    return given[CHECKPOINTER_KEY] or None
+
+
+def stores_only_at_exit(config: RunnableConfig) -> bool:
+    return config.get("configurable", {}).get("__pregel_durability") == "exit"
+
+
+def open_checkpoints(config: RunnableConfig) -> Mapping[str, str]:
+    """The id of the current checkpoint, by namespace, for this graph and each graph around it."""
+    return config.get("configurable", {})["checkpoint_map"]
+
+
+@contextmanager
+def when_graph_stops(config: RunnableConfig) -> Iterator[Callable[[Callable[..., Any]], None]]:
+    """Gives a way to register a callback for Ctrl-C in a sync run.
+
+    LangGraph waits for running nodes, and a plan would go on making calls. It cancels only tasks that have not
+    started, so it is given one that never does.
+    """
+    try:
+        tasks = config.get("configurable", {})[CALL_KEY].keywords["submit"]().__self__.tasks
+    except (KeyError, AttributeError, TypeError):
+        raise _unsupported("stop on Ctrl-C") from None
+    unstarted: Future[None] = Future()
+    tasks[unstarted] = (True, False)  # Cancel on exit, and do not raise.
+    try:
+        yield unstarted.add_done_callback
+    finally:
+        tasks.pop(unstarted, None)
+        unstarted.cancel()
+        unstarted.set_running_or_notify_cancel()
+
+
+def provider_and_name(chat: BaseChatModel) -> tuple[str, str | None]:
+    described = chat._get_ls_params()
+    return described.get("ls_provider", ""), described.get("ls_model_name")
+
+
+def _unsupported(ability: str) -> PlanfoldError:
+    return PlanfoldError(
+        f"With LangGraph {version('langgraph')}, Planfold could not {ability}, so nothing was run. "
+        "Install Planfold again, to get a version of LangGraph that it supports."
+    )

@@ -1,0 +1,38 @@
+"""Leaves out what a model writes between <think> tags, so that nothing downstream can take it for the reply."""
+
+import re
+
+_OPENING = re.compile(r"\s*<think(?:ing)?>")
+_CLOSING = re.compile(r"</think(?:ing)?>")
+
+
+class ReasoningFilter:
+    """For a streamed reply. Reasoning opens at the start of a line: elsewhere the tag is only text."""
+
+    def __init__(self) -> None:
+        self._held = ""
+        self._is_reasoning, self._is_line_start = False, True
+
+    def feed(self, text: str) -> str:
+        self._held, passed = self._held + text, ""
+        while self._held:
+            if self._is_reasoning:
+                if not (closing := _CLOSING.search(self._held)):
+                    self._held = self._held[-len("</thinking>") :]
+                    break
+                self._held, self._is_reasoning = self._held[closing.end() :], False
+            elif self._is_line_start and (opening := _OPENING.match(self._held)):
+                self._held, self._is_reasoning = self._held[opening.end() :], True
+            elif self._is_line_start and any(tag.startswith(self._held.lstrip()) for tag in ("<think>", "<thinking>")):
+                break
+            else:
+                line, newline, self._held = self._held.partition("\n")
+                passed, self._is_line_start = passed + line + newline, bool(newline)
+        return passed
+
+    def close(self) -> str:
+        return "" if self._is_reasoning else self._held
+
+
+def without_reasoning(text: str) -> str:
+    return (reasoning := ReasoningFilter()).feed(text) + reasoning.close()

@@ -1,0 +1,42 @@
+"""What became of a plan and its steps. Reports are stored in checkpoints."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from .syntax import Kind
+
+Origin = Literal["planner", "repair", "replan", "saved", "cache"]
+
+
+class StepReport(BaseModel):
+    name: str
+    line: int
+    source: str
+    kind: Kind
+    status: Literal["waiting", "ok", "error", "skipped"]
+    error: str | None = None
+    repairable: bool = False
+    notes: list[str] = []
+    needs: list[str] = []
+    reads: list[str] = []
+    results: list[str] = []  # The names under which its values are kept.
+    tasks: list[str] = []
+    tools: dict[str, str] = {}  # The fingerprint of each tool that it names.
+
+
+class PlanReport(BaseModel):
+    text: str
+    origin: Origin
+    reason: str = ""  # Why it was asked for, if it is not the first.
+    errors: list[str] = []  # Why it did not pass the checker.
+    steps: list[StepReport] = []
+    is_paused: bool = False
+    is_cut: bool = False
+    asked_for: list[str] = []  # What its find_tools() steps describe.
+    unknown_tools: list[str] = []
+    answer: str | None = None  # If it needs no model to word one.
+
+    @property
+    def failures(self) -> list[str]:
+        return self.errors + [f"line {step.line}: {step.error}" for step in self.steps if step.status == "error"]

@@ -1,0 +1,1 @@
+"""All that a model is told. Plain values go in, and messages come out. Internal."""

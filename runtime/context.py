@@ -1,0 +1,130 @@
+"""What a node is given: the agent's fixed parts, and the state read into objects."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
+from langgraph.runtime import get_runtime
+from langgraph.store.memory import InMemoryStore
+
+from ..configs import Settings
+from ..configs.secrets import Redactor
+from ..plan.ledger import Ledger
+from ..prompts.observations import Observations
+from ..prompts.transcript import Situation, attachments, history, system_prompt
+from ..retrieval import ToolIndex
+from ..tools.injection import CallContext
+from .budgets import Budgets, Role
+from .gates import Gates
+from .invocation import INVOCATIONS, GraphStep
+from .journal import Journal
+from .migrations import upgraded
+from .model_calls import ModelCaller, Speaker
+from .plan_cache import PlanCache, cache_namespace
+from .results import Results
+from .state import RunState, State
+
+Strategy = Literal["llmcompiler", "rewoo"]
+_KNOWN_TOKENS = 500
+
+
+@dataclass(frozen=True)
+class Agent:
+    speakers: Mapping[Role, Speaker]
+    index: ToolIndex
+    settings: Settings
+    strategy: Strategy
+    system_prompt: str | None
+    gates: Gates
+    dry_run: bool = False  # Plan and check, but call nothing.
+    own_store: InMemoryStore = field(default_factory=InMemoryStore)  # For the plan cache of a graph that has no store.
+
+    @cached_property
+    def tools(self) -> list[BaseTool]:
+        return [spec.tool for spec in self.index.catalogue]
+
+
+class NodeContext:
+    """`blocking` says that the caller is sync, so models, checkpointers and stores are used through their sync side."""
+
+    def __init__(self, agent: Agent, state: State, config: RunnableConfig, *, blocking: bool) -> None:
+        self.state: State = upgraded(state)
+        self.agent, self.config, self.blocking = agent, config, blocking
+        self.settings, self.catalogue = agent.settings, agent.index.catalogue
+        self.runtime = get_runtime()
+        self.redact = Redactor()
+        self._invocation = INVOCATIONS[state["invocation"]]
+
+    def begin(self, run: RunState) -> None:
+        self.run, self.ledger, self._invocation.budgets = run, Ledger(), Budgets(self.settings)
+
+    def emit(self, event: str, **fields: Any) -> None:
+        self.runtime.stream_writer({"type": event, **fields})
+
+    @cached_property
+    def run(self) -> RunState:
+        return RunState.model_validate(self.state["progress"])
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(json.loads(self.state.get("ledger") or "[]"))
+
+    @cached_property
+    def results(self) -> Results:
+        return Results(self.state.get("results") or {})
+
+    @property
+    def budgets(self) -> Budgets:
+        if not self._invocation.budgets:
+            self._invocation.budgets = Budgets(self.settings)
+            self._invocation.budgets.restore(**self.state["spending"])
+        return self._invocation.budgets
+
+    @cached_property
+    def step(self) -> GraphStep:
+        assert self.runtime.execution_info
+        journal, shared = Journal(self.config, self.runtime.execution_info, blocking=self.blocking), self._invocation
+        if not shared.step or shared.step.journal.checkpoint_id != journal.checkpoint_id:
+            shared.step = GraphStep(journal)
+        return shared.step
+
+    @cached_property
+    def models(self) -> ModelCaller:
+        journal = self.step.journal
+        return ModelCaller(self.agent.speakers, self.settings, self.budgets, journal, self.config, self.blocking)
+
+    @cached_property
+    def call_context(self) -> CallContext:
+        return CallContext(self.config, {"messages": self.state["messages"]}, self.runtime, self.agent.tools)
+
+    @cached_property
+    def plan_cache(self) -> PlanCache | None:
+        is_on = self.settings.plan_cache and not self.agent.dry_run
+        if not (namespace := is_on and cache_namespace(self.config, self.state["messages"], self.agent.system_prompt)):
+            return None
+        store = self.runtime.store or self.agent.own_store
+        return PlanCache(store, namespace, self.catalogue, self.agent.gates, self.blocking)
+
+    @property
+    def observations(self) -> Observations:
+        return Observations(self.run.plans, self.ledger.tasks, self.results, self.run.request)
+
+    def situation(self, share: float = 1) -> Situation:
+        """`share` is the part of each budget to use: less than 1 after a prompt was too long."""
+        messages = self.state["messages"]
+        offered = [self.catalogue.by_name[name] for name in self.run.offered if name in self.catalogue.by_name]
+        return Situation(
+            request=self.run.request,
+            tools=offered[: max(2, round(len(offered) * share))],
+            history=history(messages, int(self.settings.history_tokens * share)),
+            system_prompt=system_prompt(self.agent.system_prompt, messages),
+            known=self.results.described(int(_KNOWN_TOKENS * share)),
+            can_replan=self.run.may_replan,
+            now=self.run.now,
+            attachments=attachments(messages),
+            has_more_tools=len(offered) < len(self.catalogue),
+        )

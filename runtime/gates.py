@@ -1,0 +1,63 @@
+"""Which calls wait for a person, and what that person is told."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.messages import ToolCall
+
+from ..configs import Settings, UsageError
+from ..configs.errors import did_you_mean
+from ..plan.ledger import Task
+from ..tools.catalogue import Catalogue
+from ..tools.injection import CallContext
+
+_DECISIONS = ["approve", "edit", "reject", "respond"]
+
+
+class Gates:
+    """`interrupt_on` holds True, False or LangChain's InterruptOnConfig, by tool name."""
+
+    def __init__(self, interrupt_on: Mapping[str, Any] | None, catalogue: Catalogue, settings: Settings) -> None:
+        if not isinstance(interrupt_on, Mapping | None):
+            raise UsageError("interrupt_on maps tool names to True, as in {'send_email': True}.")
+        self._catalogue, self._settings = catalogue, settings
+        self._rules: dict[str, Mapping[str, Any]] = {}
+        for name, rule in (interrupt_on or {}).items():
+            if name not in catalogue.by_name:  # A misspelt name would leave the tool ungated.
+                hint = did_you_mean(name, catalogue.by_name)
+                raise UsageError(f"interrupt_on names '{name}', which is not a tool.{hint}")
+            if rule is False:
+                continue
+            self._rules[name] = rule = {"allowed_decisions": _DECISIONS} if rule is True else rule
+            allowed = rule.get("allowed_decisions") if isinstance(rule, Mapping) else None
+            if not allowed or not set(allowed) <= set(_DECISIONS):
+                fix = f"must be True, False or have allowed_decisions from {_DECISIONS}"
+                raise UsageError(f"interrupt_on['{name}'] {fix}.")
+
+    def __contains__(self, tool_name: str) -> bool:
+        return tool_name in self._rules
+
+    def holds(self, task: Task, context: CallContext, *, is_new_in_replan: bool) -> bool:
+        """Asked of writes and gated tools only."""
+        if self._settings.approve_writes or (self._settings.approve_replan_writes and is_new_in_replan):
+            return True
+        if "when" not in self._rules.get(task.tool, ()):
+            return task.tool in self._rules
+        from langchain.agents.middleware import ToolCallRequest
+
+        tool = self._catalogue.by_name[task.tool].tool
+        request = ToolCallRequest(_tool_call(task), tool, context.state, context.tool_runtime(task.id))
+        return bool(self._rules[task.tool]["when"](request))
+
+    def allowed(self, task: Task) -> list[str]:
+        return list(self._rules.get(task.tool, {}).get("allowed_decisions", _DECISIONS))
+
+    def description(self, task: Task, context: CallContext) -> str:
+        text = self._rules.get(task.tool, {}).get("description") or f"Approve this call to {task.tool}?"
+        if callable(text):
+            text = text(_tool_call(task), context.state, context.runtime)
+        return f"{text}\nFrom another tool's output: {', '.join(task.derived)}" if task.derived else str(text)
+
+
+def _tool_call(task: Task) -> ToolCall:
+    return ToolCall(name=task.tool, args=task.args, id=task.id, type="tool_call")

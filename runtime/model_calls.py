@@ -1,0 +1,96 @@
+"""A counted model call that survives rate limits, server errors, stalls and prompts that are too long."""
+
+import asyncio
+import random
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.constants import TAG_NOSTREAM
+
+from ..configs import PlanfoldError, Settings
+from ..configs.secrets import Redactor
+from ..models import faults
+from ..models.streaming import Model, Prompt, Reply
+from ..models.tokens import estimate_tokens
+from ..prompts.instructions import Prompter
+from .budgets import Budgets, ModelCall, Role
+from .journal import Journal
+
+Listener = Callable[[str], None]
+_SMALLEST_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """A model, and the way of prompting that suits it."""
+
+    model: Model
+    prompter: Prompter
+
+
+@dataclass(frozen=True)
+class ModelCaller:
+    speakers: Mapping[Role, Speaker]
+    settings: Settings
+    budgets: Budgets
+    journal: Journal
+    config: RunnableConfig
+    blocking: bool
+
+    async def call(
+        self,
+        role: Role,
+        write: Callable[[Prompter, float], Prompt],
+        listen: Callable[[], Listener] = lambda: lambda text: None,
+        *,
+        keep_partial: bool = False,
+    ) -> Reply:
+        """`write` makes the prompt within a share of its budgets, and `listen` makes a listener for each attempt.
+
+        With `keep_partial`, a reply that breaks off is returned as cut and not tried again: its steps may have started.
+        """
+        model, prompter, settings = self.speakers[role].model, self.speakers[role].prompter, self.settings
+        share, retries = 1.0, 0
+        async with self.budgets.in_time():
+            prompt = write(prompter, share)
+            while error := await self._attempt(role, model, prompt, reply := Reply(listen())):
+                cause = Redactor()(faults.describe(error))
+                if reply.text and keep_partial:
+                    reply.cut = "the connection to the model broke"
+                    break
+                if faults.is_too_long(error):
+                    share, longer = share / 3, prompt
+                    if share >= _SMALLEST_SHARE and (prompt := write(prompter, share)) != longer:
+                        continue
+                    cause += " Shorten the request, or use a model with a larger context."
+                    raise PlanfoldError(f"The prompt is too long for the model '{model.name}': {cause}") from error
+                delay = faults.retry_after(error) or settings.retry_backoff * 2**retries * random.uniform(1, 1.25)
+                may_pass = (reply.has_begun or faults.is_passing(error)) and delay <= max(60, settings.model_timeout)
+                if not may_pass or (retries := retries + 1) > settings.model_retries:
+                    raise PlanfoldError(f"The model '{model.name}' failed: {cause}") from error
+                await asyncio.sleep(delay)
+        return reply
+
+    async def _attempt(self, role: Role, model: Model, prompt: Prompt, reply: Reply) -> Exception | None:
+        estimate = sum(estimate_tokens(message.text) + 4 for message in prompt.messages)
+        call = ModelCall(role=role, model=model.name, started=self.budgets.clock(), input_tokens=estimate)
+        call.cost = model.price and model.price(estimate, 0, 0)
+        self.budgets.admit(call)
+        # Front ends show every model's tokens unless told not to. The joiner sends the answer's itself.
+        config: RunnableConfig = {**self.config, "tags": [*self.config.get("tags", ()), TAG_NOSTREAM], "run_name": role}
+        try:
+            await reply.read(model.stream(prompt, config, blocking=self.blocking), model.longest_silence)
+        except PlanfoldError:
+            raise
+        except Exception as error:
+            call.error = Redactor()(faults.describe(error))
+            return error
+        finally:
+            reported = reply.tokens()
+            tokens = reported or (estimate if reply.has_begun or not call.error else 0, reply.estimated_tokens, 0)
+            call.input_tokens, call.output_tokens, call.cached_tokens = tokens
+            call.estimated, call.ended = not reported, self.budgets.clock()
+            call.cost = model.price and model.price(*tokens)
+            self.journal.note("call", call.model_dump())
+        return None

@@ -1,0 +1,117 @@
+"""The run record, and the same calls as chat messages. docs/runs.md describes the format."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+
+from ..configs.secrets import Redactor
+from ..plan.ledger import FINISHED, Task
+from ..plan.values import to_text
+from ..prompts.excerpt import excerpt
+from .budgets import Budgets, usage
+from .state import RunState
+
+RECORD_VERSION = 1
+_INTERNAL = {"repairable", "results"}
+_ARGUMENT_BYTES = 20_000
+_RESULT_BYTES = 4_000
+_MOST_MESSAGES = 500  # For one plan: a chat window has no use for more, and the record has them all.
+
+
+def run_record(run: RunState, tasks: Collection[Task], budgets: Budgets, strategy: str) -> dict[str, Any]:
+    redact = Redactor()
+    calls = sorted(budgets.calls.values(), key=lambda call: call.started)
+    status = {"approval": "paused", "__end__": "failed" if run.error else "ok"}.get(run.next, "running")
+    return {
+        "version": RECORD_VERSION,
+        "id": run.id,
+        "status": status,
+        "error": run.error,
+        "budget": budgets.spent,
+        "request": run.request,
+        "answer": run.answer if run.next == "__end__" else None,
+        "strategy": strategy,
+        "began": run.began,
+        "seconds": round(budgets.clock(), 4),
+        "tools": list(run.tools),
+        "why": run.tools,
+        "plans": [plan.text for plan in run.plans],
+        "rounds": [
+            plan.model_dump(include={"origin", "reason", "errors", "steps"}, exclude={"steps": {"__all__": _INTERNAL}})
+            for plan in run.plans
+        ],
+        "tasks": [task_view(task, redact) for task in tasks if task.status in FINISHED],
+        "pending": [task_view(task, redact) for task in tasks if task.status == "pending"],
+        "usage": usage(budgets.calls.values()),
+        "calls": [call.model_dump(exclude={"id"}) for call in calls],
+    }
+
+
+def task_view(task: Task, redact: Redactor, *, with_result: bool = True) -> dict[str, Any]:
+    view = {
+        "id": task.id,
+        "plan": task.plan,
+        "step": task.step,
+        "tool": task.tool,
+        "args": _shown_arguments(redact, task),
+        "effect": task.effect,
+        "needs": task.needs,
+        "status": task.status,
+        "error": task.error,
+        "unknown_outcome": task.unknown_outcome,
+        "edited": task.edited,
+        "tries": task.tries,
+        "started": round(task.started, 4),
+        "ended": round(task.ended, 4),
+    }
+    return view | {"result": _shown(redact, task.result, _RESULT_BYTES)} if with_result else view
+
+
+def call_messages(new: list[Task], artifacts: dict[str, Any]) -> list[BaseMessage]:
+    """Tool calls that have ended. Every call has its result, as providers require."""
+    redact = Redactor()
+    if not (tasks := new[:_MOST_MESSAGES]):
+        return []
+    calls = [{"id": task.id, "name": task.tool, "args": _shown_arguments(redact, task)} for task in tasks]
+    note = f"The first {len(tasks)} of {len(new):,} calls." if len(new) > len(tasks) else ""
+    return [
+        AIMessage(note, tool_calls=calls, id=f"calls-{tasks[0].id}"),
+        *(
+            ToolMessage(
+                to_text(_shown(redact, task.result, _RESULT_BYTES)) if task.status == "ok" else task.error or "",
+                id=f"result-{task.id}",
+                tool_call_id=task.id,
+                name=task.tool,
+                status="success" if task.status == "ok" else "error",
+                artifact=artifacts.get(task.id),
+            )
+            for task in tasks
+        ),
+    ]
+
+
+def _shown_arguments(redact: Redactor, task: Task) -> dict[str, Any]:
+    return {name: _shown(redact, value, _ARGUMENT_BYTES) for name, value in task.args.items()}
+
+
+def _shown(redact: Redactor, value: Any, limit: int) -> Any:
+    if value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**6):  # No secret.
+        return value
+    if isinstance(value, str):  # Before the cut, which could leave half of a secret.
+        return excerpt(redact(value), limit) if len(value) <= limit else to_text(excerpt(redact(value), limit))
+    text = redact(json.dumps(value))
+    try:
+        data = _STORABLE.decode(text)
+        return data if len(text) <= limit else excerpt(data, limit)
+    except ValueError:  # The secret was a number.
+        return excerpt(text, limit)
+
+
+def _storable(digits: str) -> int | str:
+    """Checkpointers cannot store an integer beyond 64 bits."""
+    return int(digits) if len(digits) <= 18 or (len(digits) <= 20 and -(2**63) <= int(digits) < 2**64) else digits
+
+
+_STORABLE = json.JSONDecoder(parse_int=_storable)
