@@ -1,4 +1,4 @@
-"""One background event loop that holds every connection, and a tool that reaches it from any thread or loop.
+"""Holds every connection on one background loop, with a tool that reaches it from any thread or loop.
 
 A connection belongs to the loop that opened it, while each `invoke` or `asyncio.run` brings a loop of its own.
 OpenAPI tools keep their connection pools here too.
@@ -8,10 +8,8 @@ import asyncio
 import atexit
 import contextvars
 import logging
-import os
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
@@ -19,16 +17,14 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from pydantic import Field
 
+from ...background import CONNECTIONS, submit
 from ...errors import ToolError
 
 T = TypeVar("T")
 Result = tuple[Any, Any]
 """A call's value, and an artifact with any binary content."""
 
-_THREAD = "planfold-connections"
 _CLOSING_SECONDS = 5
-_lock = threading.Lock()
-_loops: dict[int, asyncio.AbstractEventLoop] = {}  # By process, because a fork does not inherit the thread.
 _held: set[asyncio.Task[None]] = set()
 
 
@@ -40,7 +36,7 @@ class RemoteTool(BaseTool):
         return wait_for(self.call(arguments))
 
     async def _arun(self, /, **arguments: Any) -> Result:
-        return await asyncio.wrap_future(_submit(self.call(arguments)))
+        return await asyncio.wrap_future(submit(self.call(arguments), CONNECTIONS))
 
     # A model's tool call gets an error message in reply, as other agents expect. A direct call raises.
     def run(self, *args: Any, **options: Any) -> Any:
@@ -63,7 +59,7 @@ class RemoteTool(BaseTool):
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
     """Run `work` on the background loop, and block until it ends."""
-    future = _submit(work)
+    future = submit(work, CONNECTIONS)
     try:
         return future.result()
     finally:
@@ -91,15 +87,7 @@ def mute_client_logs() -> None:
 
 
 def _from_another_thread(record: logging.LogRecord) -> bool:
-    return threading.current_thread().name != _THREAD
-
-
-def _submit(work: Coroutine[Any, Any, T]) -> Future[T]:
-    with _lock:
-        if (loop := _loops.get(os.getpid())) is None:
-            loop = _loops[os.getpid()] = asyncio.new_event_loop()
-            threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
-    return asyncio.run_coroutine_threadsafe(work, loop)
+    return threading.current_thread().name != CONNECTIONS
 
 
 async def _release_all() -> None:
@@ -111,6 +99,6 @@ async def _release_all() -> None:
 
 @atexit.register
 def _close() -> None:
-    if os.getpid() in _loops:
+    if _held:
         with suppress(TimeoutError, KeyboardInterrupt):
-            _submit(_release_all()).result(_CLOSING_SECONDS)
+            submit(_release_all(), CONNECTIONS).result(_CLOSING_SECONDS)
