@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..retrieval.documents import documentation
-from ..retrieval.needless import telling_words
+from ..retrieval.small_selection import telling_words
 from ..retrieval.text import clauses, spaced, terms
 from ..tools.shapes import required
 from ..tools.spec import ToolSpec

@@ -22,20 +22,20 @@ class Chains:
         self._specs = specs
         self._identifiers: dict[int, list[tuple[str, str]]] = {}
 
-    def complete(self, hits: Sequence[Hit], request: str, untouched: int) -> Iterator[tuple[Hit, str]]:
+    def complete(self, hits: Sequence[Hit], request: str, leaders: int) -> Iterator[tuple[Hit, str]]:
         """The hits, with the tools that a plan over them would also need, and for each of those the reason.
 
         Past the best few, a hit gives way if others of its family are in, since a chain needs several families.
         """
         scores = {hit.row: hit.score for hit in hits}
-        best = hits[:untouched]
+        best = hits[:leaders]
         yield from ((hit, "") for hit in best)
         lookups = list(self._lookups(best, request))
         yield from lookups
         for hit in [*best, *(hit for hit, _ in lookups)]:
             yield from self._suppliers(hit, scores)
         families, later = Counter(self._family(hit.row) for hit in best), []
-        for hit in hits[untouched:]:
+        for hit in hits[leaders:]:
             if (family := self._family(hit.row)) and families[family] >= _IN_A_FAMILY:
                 later.append((hit, ""))
                 continue

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from ..configs import Settings
 from ..tools.catalogue import Catalogue
@@ -21,7 +22,7 @@ _REQUEST_CHARS = 3000
 _MOST_CLAUSES = 12
 _FOLLOW_UP_TERMS = 6
 _WEAK_MATCH = 0.12  # Below this, the cheap views have found nothing, and intents are worth a model call.
-_UNTOUCHED = 4  # The best few keep their places, ahead of the tools that supply them.
+LEADERS = 4  # The best few keep their places, ahead of the tools that supply them.
 _NAME_LIKE = re.compile(r"[\w./&-]*\w")
 
 
@@ -36,8 +37,6 @@ class Need:
     """Tools that were just used."""
     seen: Sequence[str] = ()
     """Tools that the planner was offered before it asked for more."""
-    brief: bool = False
-    """For a small model, which is offered fewer tools."""
 
     @property
     def stands_alone(self) -> bool:
@@ -48,9 +47,13 @@ class Need:
 @dataclass(frozen=True)
 class Choice:
     spec: ToolSpec
+    basis: Literal["pinned", "asked", "used", "match", "supplier", "search", "unranked"]
     why: str
+    """The basis in words, for people."""
     score: float | None = None
     """None for a tool that is there whatever its score."""
+    view: int | None = None
+    """Which view of the request, such as one of its clauses, a match is for."""
 
 
 class Finder:
@@ -72,9 +75,9 @@ class Finder:
         self._chains = Chains(catalogue)
         self._intents = Intents()
 
-    def find(self, need: Need, k: int, settings: Settings, ask: Ask | None) -> list[Choice]:
+    def find(self, need: Need, k: int, settings: Settings, ask: Ask | None, leaders: int) -> list[Choice]:
         found: dict[str, Choice] = {}
-        for choice in self._choices(need, k, settings, ask):
+        for choice in self._choices(need, k, settings, ask, leaders):
             # A tool that ranks low by itself may come again, for a tool that needs it.
             known = found.setdefault(choice.spec.name, choice)
             if known.score is not None and (choice.score or 0) > known.score:
@@ -82,10 +85,10 @@ class Finder:
             if len(found) == k:
                 break
         for name in settings.pinned_tools:
-            found[name] = Choice(self._catalogue.by_name[name], "pinned")
+            found[name] = Choice(self._catalogue.by_name[name], "pinned", "pinned")
         return list(found.values())
 
-    def _choices(self, need: Need, k: int, settings: Settings, ask: Ask | None) -> Iterator[Choice]:
+    def _choices(self, need: Need, k: int, settings: Settings, ask: Ask | None, leaders: int) -> Iterator[Choice]:
         if self._method == "hybrid":
             yield from self._named(" ".join([need.request, *need.capabilities]))
         for capability in need.capabilities:
@@ -94,16 +97,19 @@ class Finder:
             # The best may be one that the joiner wants used. Of the rest, only new ones can help.
             wanted = [specs[0], *(spec for spec in specs[1:] if spec.name not in need.seen)]
             for spec in wanted[: count + (specs[0].name in need.seen)]:
-                yield Choice(spec, f"asked for: {_quoted(capability)}")
-        yield from (Choice(self._catalogue.by_name[name], "used just before") for name in need.keep)
+                yield Choice(spec, "asked", f"asked for: {_quoted(capability)}")
+        yield from (Choice(self._catalogue.by_name[name], "used", "used just before") for name in need.keep)
         views, hits = self._views_and_hits(need, max(k, 30), settings, ask)
         chained = ((hit, "") for hit in hits)
         if self._method == "hybrid":
-            chained = self._chains.complete(hits, _shortened(need.request), 2 if need.brief else _UNTOUCHED)
-        for hit, reason in chained:
+            chained = self._chains.complete(hits, _shortened(need.request), leaders)
+        for hit, supplies in chained:
             view = _quoted(views[hit.view]) if hit.view or self._method == "reinvoke" else "the request"
             how = "meaning and words" if hit.by_words else "meaning"
-            yield Choice(self._catalogue[hit.row], reason or f"matches {view} in {how}", hit.score)
+            if supplies:
+                yield Choice(self._catalogue[hit.row], "supplier", supplies, hit.score)
+            else:
+                yield Choice(self._catalogue[hit.row], "match", f"matches {view} in {how}", hit.score, hit.view)
 
     def _views_and_hits(
         self, need: Need, count: int, settings: Settings, ask: Ask | None
@@ -146,7 +152,7 @@ class Finder:
         plain = (word for word in _NAME_LIKE.findall(text) if re.search(r"[\d_./&-]|[a-z][A-Z]", word))
         for word in dict.fromkeys([text.strip(), *re.findall(r"`([^`\n]+)`", text), *plain]):
             if spec := catalogue.by_name.get(word) or catalogue.by_plan_name.get(word):
-                yield Choice(spec, "named in the request")
+                yield Choice(spec, "asked", "named in the request")
 
 
 def _shortened(text: str) -> str:

@@ -9,8 +9,7 @@ from planfold.retrieval import ToolIndex
 from planfold.retrieval.dense import EXACT_UP_TO, DenseIndex
 from planfold.retrieval.embedder import unit
 from planfold.retrieval.finder import Need
-from planfold.retrieval.needless import needless
-from planfold.retrieval.selection import select
+from planfold.retrieval.small_selection import needless, select_for_small_model
 from planfold.tools.catalogue import Catalogue
 from tests.helpers import agent_for, ask, request
 from tests.retrieval.helpers import Counting, make, names, office
@@ -159,5 +158,5 @@ def test_asking_again_for_a_capability_brings_other_tools():
 
 def test_a_small_model_gets_one_tool_for_each_job():
     index = ToolIndex(office(weather_report="The weather forecast for a city."))
-    offered = [c.spec.name for c in select(index, Need("Weather forecast", brief=True), index.settings, None)]
+    offered = [c.spec.name for c in select_for_small_model(index, Need("Weather forecast"), index.settings, None)]
     assert offered in (["get_weather"], ["weather_report"])

@@ -1,0 +1,88 @@
+"""Chooses the tools that a small model sees. It reads slowly, and calls whatever it is shown, so it is shown less."""
+
+import re
+from collections.abc import Sequence
+
+from ..configs import Settings
+from ..tools.shapes import properties, required
+from ..tools.spec import ToolSpec
+from .chains import IDENTIFIER_WORDS
+from .documents import documentation
+from .finder import Choice, Need
+from .index import ToolIndex
+from .replies import Ask
+from .selection import QUESTION, best_score, whole_catalogue, within
+from .text import clauses, spaced, terms
+
+_TOOLS, _TOKENS, _MARGIN, _LEADERS = 4, 450, 0.15, 2
+_VAGUE = frozenset(terms("get find look search give show tell calculate use make want given specific base"))
+
+
+def select_for_small_model(index: ToolIndex, need: Need, settings: Settings, ask: Ask | None) -> list[Choice]:
+    choices = whole_catalogue(index, settings) or _nearest(index, need, settings, ask)
+    if not need.stands_alone:
+        return choices
+    left_out = needless([choice.spec for choice in choices], need.request) - {*settings.pinned_tools}
+    # What ranks first stays, and so does what is there for a reason other than its rank.
+    first = next((choice for choice in choices if choice.score is not None), None)
+    return [c for c in choices if c is first or c.basis not in ("match", "unranked") or c.spec.name not in left_out]
+
+
+def _nearest(index: ToolIndex, need: Need, settings: Settings, ask: Ask | None) -> list[Choice]:
+    count = settings.max_tools if "max_tools" in settings.model_fields_set else _TOOLS
+    tokens = settings.tool_tokens if "tool_tokens" in settings.model_fields_set else _TOKENS
+    choices = index._explain(need, count, settings, ask, _LEADERS)
+    floor = best_score(choices) - _MARGIN
+    near = [choice for choice in choices if choice.score is None or choice.score >= floor]
+    if settings.retrieval == "hybrid" and need.stands_alone:
+        near = _without_rivals(near, need.request, index._general_searches)
+        if QUESTION.fullmatch(need.request) and not re.search(r"\d", need.request):  # It gives nothing to work on.
+            near.sort(key=lambda choice: choice.spec not in index._general_searches)
+    return within(near, count, tokens, brief=True)
+
+
+def _without_rivals(choices: list[Choice], request: str, searches: list[ToolSpec]) -> list[Choice]:
+    """Shown two tools for one job, a small model calls both. The ranking chooses between them better than it does."""
+    kept: list[Choice] = []
+    unexplained = telling_words(request)
+    for choice in choices:
+        is_rival = choice.basis == "match" and choice.spec not in searches and any(choice.view == c.view for c in kept)
+        if not is_rival or unexplained & _words_in(choice.spec.name):
+            kept.append(choice)
+            unexplained -= _explained_by(choice.spec)
+    return kept
+
+
+def needless(specs: Sequence[ToolSpec], request: str) -> set[str]:
+    """A tool is needless if another shares all its words with the request and two more, and it supplies no input."""
+    asked = telling_words(request)
+    shared = {spec.name: asked & _explained_by(spec) for spec in specs}
+    named = {spec.name: asked & _words_in(spec.name) for spec in specs}
+
+    def outdoes(one: str, other: str) -> bool:
+        return shared[one] > shared[other] and named[one] >= named[other] and len(shared[one] - shared[other]) > 1
+
+    kept = [spec for spec in specs if not any(outdoes(other.name, spec.name) for other in specs)]
+    explained = set().union(*(shared[spec.name] for spec in kept))
+    if any(len(words) > 1 and words.isdisjoint(explained) for words in map(telling_words, clauses(request))):
+        return set()  # That part of the request may mean any tool, in other words.
+    return {spec.name for spec in specs if spec not in kept and not any(_may_supply(spec, user) for user in kept)}
+
+
+def _may_supply(supplier: ToolSpec, user: ToolSpec) -> bool:
+    given = _words_in(supplier.name, *properties(supplier.returns or {}))
+    needs = [_words_in(name) for name in {*required(user.parameters)} - {*required(supplier.parameters)}]
+    return any(need & IDENTIFIER_WORDS or (need and need <= given) for need in needs)
+
+
+def telling_words(text: str) -> set[str]:
+    return {term for term in terms(text) if not term.isdecimal()} - _VAGUE
+
+
+def _explained_by(spec: ToolSpec) -> set[str]:
+    """The words of a request that this tool would account for."""
+    return telling_words(f"{spaced(spec.name)} {documentation(spec)}")
+
+
+def _words_in(*names: str) -> set[str]:
+    return telling_words(spaced(" ".join(names)))
