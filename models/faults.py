@@ -1,8 +1,9 @@
 """Reads a failed model call: whether to try again, when, and what to tell the user."""
 
 import re
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+import time
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import urlsplit
 
 from langchain_core.exceptions import ContextOverflowError
@@ -28,12 +29,16 @@ def is_passing(error: Exception) -> bool:
 
 
 def retry_after(error: Exception) -> float | None:
-    asked = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "")
+    return read_retry_after(getattr(getattr(error, "response", None), "headers", {}))
+
+
+def read_retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds to wait, which a server gives as a number or as a date."""
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", text := headers.get("retry-after", "")):
+        return float(text)
     try:
-        return (
-            float(asked) if asked[:1].isdigit() else (parsedate_to_datetime(asked) - datetime.now(UTC)).total_seconds()
-        )
-    except (ValueError, TypeError):
+        return max(0.0, mktime_tz(date) - time.time()) if (date := parsedate_tz(text)) else None
+    except (ValueError, OverflowError):
         return None
 
 

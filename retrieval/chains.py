@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from ..tools.shapes import required
+from ..tools.shapes import properties, required
 from ..tools.spec import ToolSpec
 from .ranking import Hit
 from .text import spaced, terms
@@ -113,5 +113,5 @@ class Chains:
 def _has_field(schema: Any, name: str, depth: int = 4) -> bool:
     if not isinstance(schema, dict) or not depth:
         return False
-    fields = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
+    fields = properties(schema)
     return name in fields or any(_has_field(part, name, depth - 1) for part in [*fields.values(), schema.get("items")])

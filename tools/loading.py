@@ -1,18 +1,17 @@
 """From the sources that a user names to one list of tools."""
 
-import contextvars
 import os
 import re
-import threading
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future
 from pathlib import Path
 
 from langchain_core.tools import BaseTool
 
 from ..configs.errors import UsageError, did_you_mean
 from ..configs.settings import Settings
+from .background import CONNECTIONS, submit
 from .combining import filtered, told_apart
+from .threads import in_thread
 
 Source = str | os.PathLike[str]
 Patterns = str | Iterable[str] | None
@@ -36,7 +35,8 @@ def load_tools(
     settings = settings or Settings()
     named = _distinct(sources)
     # Python files are imported on this thread, as their authors expect, while the rest load beside them.
-    loading = {source: _start(source, settings) for source in named if len(named) > 1 and _kind(source) != "python"}
+    beside = [source for source in named if len(named) > 1 and _kind(source) != "python"]
+    loading = {source: submit(in_thread(_load, source, settings), CONNECTIONS) for source in beside}
     loaded = {source: _load(source, settings) for source in named if source not in loading}
     tools = told_apart({source: loading[source].result() if source in loading else loaded[source] for source in named})
     return filtered(
@@ -81,20 +81,6 @@ def _kind(source: str) -> str:
     if path.lower().endswith(".py"):
         return "python"
     return "database" if path.lower().endswith(_DATABASE_SUFFIXES) else "document"
-
-
-def _start(source: str, settings: Settings) -> Future[list[BaseTool]]:
-    """On a daemon thread: an executor's would hold up Ctrl-C until a slow server had answered."""
-    future: Future[list[BaseTool]] = Future()
-
-    def work() -> None:
-        try:
-            future.set_result(_load(source, settings))
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-    return future
 
 
 def _load(source: str, settings: Settings) -> list[BaseTool]:

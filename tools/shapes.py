@@ -2,7 +2,10 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
+
+from jsonpointer import JsonPointerException, resolve_pointer
 
 _NAMES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 _FORMATS = ("date", "date-time", "time", "duration", "uuid")
@@ -99,14 +102,8 @@ class Shapes:
         return f"{name}{text}" if text.startswith("{") else f"{name}({text})"
 
     def _target(self, reference: Any) -> Any:
-        if not isinstance(reference, str) or not reference.startswith("#"):
-            return None
-        target: Any = self.root
-        for step in reference.split("/")[1:]:
-            if isinstance(target, list):
-                target = dict(zip(map(str, range(len(target))), target, strict=True))
-            target = target.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
-        return target
+        with suppress(JsonPointerException, TypeError):
+            return resolve_pointer(self.root, reference[1:]) if str(reference).startswith("#") else None
 
     def _union(self, schema: Schema, path: str, level: int, hops: int) -> str:
         if hops > _MAX_HOPS or (self._steps < 0 and (level or hops)):

@@ -1,5 +1,6 @@
 """Schemas as people write them, turned into real JSON Schema: `"dict"`, `"String"`, `"required": true` on a field."""
 
+import math
 import re
 from typing import Any
 
@@ -16,7 +17,7 @@ _SCHEMA_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions")
 _NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
-_TEXTS = ("description", "title", "format")
+_TEXTS = ("description", "title", "format", "contentMediaType", "contentEncoding")
 # Dropped, since the result is always of the current draft and refers only to itself.
 _DIALECT = ("$schema", "$id", "id", "optional", "nullable")
 
@@ -62,9 +63,14 @@ def _normal(loose: Any) -> dict[str, Any]:
     if isinstance(schema.get("items"), list):  # A tuple, before draft 2020-12.
         schema["prefixItems"] = schema.pop("items")
     _normal_parts(schema)
-    _normal_type(schema, nullable=_is_true(loose.get("nullable")))
-    _normal_required(schema, loose)
-    _normal_limits(schema)
+    if is_true(loose.get("nullable")) and (kinds := schema.get("type")):
+        schema["type"] = [*(kinds if isinstance(kinds, list) else [kinds]), "null"]
+    mend_keywords(schema)
+    schema.pop("required", None)
+    if names := required_names(loose):
+        schema["required"] = names
+        if "properties" in schema:  # Otherwise a call would need an argument that its signature does not show.
+            schema["properties"] |= {name: {} for name in names if name not in schema["properties"]}
     return schema
 
 
@@ -80,57 +86,69 @@ def _normal_parts(schema: dict[str, Any]) -> None:
             del schema[key]
 
 
-def _normal_type(schema: dict[str, Any], nullable: bool) -> None:
-    if (written := schema.get("type")) is not None:
-        kinds = [_type(name) for name in (written if isinstance(written, list) else [written])] + ["null"] * nullable
-        kinds = list(dict.fromkeys(kinds))
-        schema["type"] = None if None in kinds or not kinds else kinds if len(kinds) > 1 else kinds[0]
-    if schema.get("type") is None:
-        schema.pop("type", None)
-    choices = schema.get("enum")
-    if not isinstance(choices, list) or not choices:
-        schema.pop("enum", None)
-    elif schema.get("type") == "array" and not any(isinstance(choice, list) for choice in choices):
-        items = schema.get("items")
-        schema["items"] = {**(items if isinstance(items, dict) else {}), "enum": schema.pop("enum")}
-    elif schema.get("type") in ("integer", "number", "boolean") and all(isinstance(c, str) for c in choices):
-        # No value could satisfy both. Digits were meant as numbers; other choices were meant as they stand.
-        if schema["type"] != "boolean" and all(re.fullmatch(r"-?[0-9]{1,18}", choice) for choice in choices):
-            schema["enum"] = [int(choice) for choice in choices]
-        else:
-            schema["type"] = [schema["type"], "string"]
-            schema["enum"] = [*choices, True, False] if "boolean" in schema["type"] else choices
+def required_names(loose: dict[str, Any]) -> list[str]:
+    """The fields that are listed as required, or that say so themselves."""
+    names = [str(name) for name in sequence(loose.get("required")) if isinstance(name, str | int)]
+    fields = mapping(loose.get("properties"))
+    names += [str(name) for name, field in fields.items() if is_true(mapping(field).get("required"))]
+    return list(dict.fromkeys(names))
 
 
-def _normal_required(schema: dict[str, Any], loose: dict[str, Any]) -> None:
-    listed = schema.pop("required", None)
-    names = [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
-    fields = loose["properties"] if isinstance(loose.get("properties"), dict) else {}
-    names += [name for name, field in fields.items() if isinstance(field, dict) and _is_true(field.get("required"))]
-    if names:
-        schema["required"] = list(dict.fromkeys(names))
-        if "properties" in schema:  # Otherwise a call would need an argument that its signature does not show.
-            schema["properties"] |= {name: {} for name in names if name not in fields}
-
-
-def _normal_limits(schema: dict[str, Any]) -> None:
+def mend_keywords(schema: dict[str, Any]) -> None:
+    """Of the keywords that hold no schema, those with a value of the wrong kind are mended or dropped."""
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if schema.get(exclusive) is True and bound in schema:  # Draft 4.
+        if is_true(schema.get(exclusive)) and bound in schema:  # Draft 4.
             schema[exclusive] = schema.pop(bound)
     for key, value in list(schema.items()):
-        if key in _NUMBERS or key in _COUNTS:
-            if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]+)?", value):
-                schema[key] = float(value) if "." in value else int(value)
-            elif type(value) not in (int, float):
-                del schema[key]
+        if key == "type":
+            kinds = list(dict.fromkeys(map(_type, sequence(value) or [value])))
+            value = None if value is None or None in kinds else kinds if len(kinds) > 1 else kinds[0]
+        elif key in _NUMBERS:
+            value = _number(value)
+        elif key in _COUNTS:
+            value = None if (count := _number(value)) is None or count < 0 else int(count)
+        elif key == "enum":
+            value = sequence(value) or None
+        elif key == "examples":
+            value = value if isinstance(value, list) else [value]
         elif (key in _TEXTS and not isinstance(value, str)) or (key == "pattern" and not _compiles(value)):
+            value = None
+        else:
+            continue
+        schema[key] = value
+        if value is None:
             del schema[key]
-        elif key == "examples" and not isinstance(value, list):
-            schema[key] = [value]
+    if "enum" in schema:
+        _fit_choices(schema, schema.get("type"), schema["enum"])
 
 
-def _is_true(value: Any) -> bool:
-    return value is True or (isinstance(value, str) and value.lower() == "true")
+def _fit_choices(schema: dict[str, Any], kind: Any, choices: list[Any]) -> None:
+    """Where no value could have the type and be a choice, digits were meant as numbers, and the rest as they stand."""
+    if kind == "array" and not any(isinstance(choice, list) for choice in choices):
+        schema["items"] = {**mapping(schema.get("items")), "enum": schema.pop("enum")}
+    elif kind in ("integer", "number") and all(_number(choice) is not None for choice in choices if choice is not None):
+        schema["enum"] = [*map(_number, choices)]
+    elif kind in ("integer", "number", "boolean") and all(isinstance(choice, str) for choice in choices):
+        schema["type"] = [kind, "string"]
+        schema["enum"] = [*choices, True, False] if kind == "boolean" else choices
+
+
+def is_true(value: Any) -> bool:
+    return value is True or (isinstance(value, str) and value.strip().lower() == "true")
+
+
+def mapping(value: Any) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _number(value: Any) -> float | None:
+    if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]+)?", value):
+        return float(value) if "." in value else int(value)
+    return value if type(value) is int or (type(value) is float and math.isfinite(value)) else None
 
 
 def _compiles(pattern: Any) -> bool:

@@ -51,22 +51,13 @@ def load_mcp_url(url: str, settings: Settings) -> list[BaseTool]:
 
 
 def _start(connections: list[Connection]) -> tuple[dict[Connection, Session], list[str]]:
-    sessions: dict[Connection, Session] = {}
-    failures: dict[Connection, str] = {}
-
-    async def start(connection: Connection) -> None:
-        try:
-            sessions[connection] = await connection.session()
-        except PlanfoldError as error:
-            failures[connection] = str(error)
-
-    async def start_all() -> None:
-        await asyncio.gather(*map(start, connections))
+    async def start_all() -> list[Session | str]:
+        return await asyncio.gather(*(connection.session() for connection in connections))
 
     mute_client_logs()
-    wait_for(start_all())
-    in_order = {connection: sessions[connection] for connection in connections if connection in sessions}
-    return in_order, [failures[connection] for connection in connections if connection in failures]
+    outcomes = dict(zip(connections, wait_for(start_all()), strict=True))
+    sessions = {connection: outcome for connection, outcome in outcomes.items() if isinstance(outcome, Session)}
+    return sessions, [outcome for outcome in outcomes.values() if isinstance(outcome, str)]
 
 
 def _tools(sessions: dict[Connection, Session]) -> list[BaseTool]:

@@ -46,26 +46,22 @@ class Connection:
         self._opening: asyncio.Future[Session | str] | None = None
         self._release: Any = None
 
-    async def session(self) -> Session:
-        """The live session. Calls that arrive while it opens share one attempt."""
+    async def session(self) -> Session | str:
+        """The live session, or why there is none. Calls that arrive while it opens share one attempt."""
         if self._opening is None or _is_lost(self._opening):
             self.close()
             self._opening = asyncio.get_running_loop().create_future()
             self._release = weakref.finalize(self, release, hold(_keep(self.server, self.settings, self._opening)))
         outcome = await asyncio.shield(self._opening)
-        if isinstance(outcome, str):
-            raise PlanfoldError(f"The MCP server '{self.server.name}' {outcome}")
-        return outcome
+        return f"The MCP server '{self.server.name}' {outcome}" if isinstance(outcome, str) else outcome
 
     def close(self) -> None:
         if self._release:
             self._release()
 
     async def call(self, tool: str, arguments: dict[str, Any], *, is_read: bool, resend: bool = True) -> CallToolResult:
-        try:
-            session = await self.session()
-        except PlanfoldError as error:
-            raise ToolError(str(error), retryable=is_read) from None
+        if isinstance(session := await self.session(), str):
+            raise ToolError(session, retryable=is_read)
         responses.set(replies := [])
         try:
             return await session.client.call_tool(tool, arguments)

@@ -14,12 +14,13 @@ from langchain_core.tools import BaseTool
 
 from ....configs import Settings, UsageError
 from ...errors import ToolWarning
+from ..loose import mapping
 from ..remote.bridge import RemoteTool, mute_client_logs
 from ..remote.http import host_of
 from .access import Access
 from .client import ApiClient, no_server
 from .operations import PLACEHOLDER, OperationReader
-from .schemas import Unusable, follow, mapping
+from .schemas import Unusable, follow
 
 _METHODS = ("GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE")
 

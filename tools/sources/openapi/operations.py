@@ -5,7 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from .schemas import Schema, Schemas, Unusable, follow, is_true, mapping, sequence
+from ..loose import is_true, mapping, sequence
+from .schemas import Schema, Schemas, Unusable, follow
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"

@@ -1,35 +1,26 @@
 """Turns an OpenAPI document's schemas into JSON Schema that stands alone, following only the document's own `$ref`s."""
 
-import math
 import re
 from typing import Any, Literal
 from urllib.parse import unquote
 
 from jsonpointer import JsonPointerException, resolve_pointer
 
+from ..loose import is_true, mapping, mend_keywords, required_names, sequence
+
 Schema = dict[str, Any]
 
-_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
-_TEXTS = ("title", "description", "format", "pattern", "contentMediaType", "contentEncoding")
-_COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
-_BOUNDS = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
+# The keywords that hold no schema and matter to a plan. Documents carry many others, such as `xml` and `x-...`.
+_KEPT = (
+    "title", "description", "format", "pattern", "contentMediaType", "contentEncoding", "default", "const",
+    "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties",
+    "type", "enum", "minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum",
+)  # fmt: skip
 _MOST_VISITS = 20_000_000  # 1,000 operations that each reach 1,000 schemas need a few million.
 
 
 class Unusable(Exception):
     """Why one operation cannot become a tool."""
-
-
-def is_true(value: Any) -> bool:
-    return value is True or (isinstance(value, str) and value.strip().lower() == "true")
-
-
-def mapping(value: Any) -> dict[Any, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def sequence(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
 
 
 def follow(document: dict[str, Any], node: Any) -> dict[str, Any]:
@@ -64,7 +55,8 @@ class Schemas:
 
     def convert(self, node: Any) -> Schema:
         node = mapping(node)
-        schema = _plain_keywords(node)
+        schema: Schema = {key: node[key] for key in _KEPT if key in node}
+        schema |= {key: True for key in ("uniqueItems", "deprecated") if is_true(node.get(key))}
         if isinstance(node.get("$ref"), str):
             follow(self._document, node)  # Refuses a loop of bare references, which no validator could leave.
             schema["$ref"] = f"#/$defs/{self._name(node['$ref'])}"
@@ -79,6 +71,7 @@ class Schemas:
             if members := sequence(node.get(keyword)):
                 schema[name] = [self.convert(member) for member in members]
         self._add_properties(node, schema)
+        mend_keywords(schema)
         return _or_null(schema) if is_true(node.get("nullable")) else schema
 
     def opened(self, schema: Schema, seen: set[str] | None = None) -> Schema:
@@ -112,11 +105,9 @@ class Schemas:
     def _add_properties(self, node: dict[str, Any], schema: Schema) -> None:
         fields = {str(name): mapping(field) for name, field in mapping(node.get("properties")).items()}
         left_out = {name for name, field in fields.items() if self._is_left_out(field)}
-        required = [str(name) for name in sequence(node.get("required"))]
-        required += [name for name, field in fields.items() if is_true(field.get("required"))]
         if fields:
             schema["properties"] = {name: self.convert(field) for name, field in fields.items() if name not in left_out}
-        if required := [name for name in dict.fromkeys(required) if name not in left_out]:
+        if required := [name for name in required_names(node) if name not in left_out]:
             schema["required"] = required
 
     def _is_left_out(self, field: dict[str, Any]) -> bool:
@@ -140,34 +131,6 @@ class Schemas:
         self._visits += visits
         if self._visits > _MOST_VISITS:
             raise OverflowError
-
-
-def _plain_keywords(node: dict[str, Any]) -> Schema:
-    """The keywords that hold no schema. Those with a value of the wrong kind are mended or dropped."""
-    schema: Schema = {key: node[key] for key in _TEXTS if isinstance(node.get(key), str)}
-    schema |= {key: node[key] for key in ("default", "const") if key in node}
-    schema |= {key: int(count) for key in _COUNTS if (count := _number(node.get(key))) is not None and count >= 0}
-    schema |= {key: True for key in ("uniqueItems", "deprecated") if is_true(node.get(key))}
-    declared = sequence(node.get("type")) or [node.get("type", "")]
-    names = ["null" if name is None else str(name).lower() for name in declared]
-    if types := [name for name in dict.fromkeys(names) if name in _TYPES]:
-        schema["type"] = types if len(types) > 1 else types[0]
-    if choices := sequence(node.get("enum")):
-        schema["enum"] = choices
-        if types in (["integer"], ["number"]):
-            schema["enum"] = [choice if (number := _number(choice)) is None else number for choice in choices]
-    for bound, exclusive in _BOUNDS.items():
-        if (limit := _number(node.get(bound))) is not None:
-            schema[exclusive if is_true(node.get(exclusive)) else bound] = limit
-        if (limit := _number(node.get(exclusive))) is not None:
-            schema[exclusive] = limit
-    return schema
-
-
-def _number(value: Any) -> float | None:
-    if isinstance(value, str) and re.fullmatch(r"-?\d{1,18}(\.\d+)?", value):
-        return float(value) if "." in value else int(value)
-    return value if type(value) is int or (type(value) is float and math.isfinite(value)) else None
 
 
 def _or_null(schema: Schema) -> Schema:

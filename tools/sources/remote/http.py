@@ -3,8 +3,6 @@
 import asyncio
 import base64
 import re
-import time
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 import httpcore2  # noqa: F401  Imported now, so that its loggers exist to be muted.
@@ -12,6 +10,7 @@ import httpx2
 from pydantic import ValidationError
 
 from ....configs import Settings, UsageError
+from ....models.faults import read_retry_after
 from ...errors import ToolError
 from .secrets import Secrets
 
@@ -99,7 +98,7 @@ def status_error(who: str, response: httpx2.Response, detail: str, *, is_read: b
         f"{who} answered HTTP {status}{', so the write may or may not have happened' if unknown else ''}"
         + (f": {detail}" if detail else "."),
         retryable=is_read and (status == 429 or status >= 500),
-        retry_after=_retry_after(response.headers.get("retry-after", "")),
+        retry_after=read_retry_after(response.headers),
         unknown_outcome=unknown,
     )
 
@@ -108,12 +107,3 @@ def broken_call(who: str, detail: str, *, is_read: bool) -> ToolError:
     outcome = "" if is_read else ", so the write may or may not have happened"
     message = f"{who} broke off during the call{outcome}: {detail}"
     return ToolError(message, retryable=is_read, unknown_outcome=not is_read)
-
-
-def _retry_after(text: str) -> float | None:
-    if re.fullmatch(r"\d{1,9}(\.\d+)?", text):
-        return float(text)
-    try:
-        return max(0.0, mktime_tz(date) - time.time()) if (date := parsedate_tz(text)) else None
-    except (ValueError, OverflowError):
-        return None
