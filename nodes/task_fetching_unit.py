@@ -85,12 +85,9 @@ async def task_fetching_unit(node: NodeContext) -> Update:
     if node.budgets.spent == "max_seconds":
         _stop_calls(node, caller)
     _note_outcome(node, draft, reader.checker, scheduler.steps)
-    seen, tasks = set(run.shown), node.ledger.tasks.values()
-    ended = [
-        t
-        for t in tasks
-        if t.status in ("ok", "error", "rejected") and t.id not in seen and t.tool in node.catalogue.by_name
-    ]
+    seen = set(run.shown)
+    tasks = [task for task in node.ledger.tasks.values() if task.id not in seen and task.tool in node.catalogue.by_name]
+    ended = [task for task in tasks if task.status in ("ok", "error", "rejected")]
     run.shown += [task.id for task in ended]
     messages = call_messages(ended, caller.artifacts)
     return {"messages": messages, "ledger": json.dumps(node.ledger.entries()), "results": node.results.stored}
