@@ -1,5 +1,6 @@
 """Every private name of LangGraph or LangChain that Planfold uses. Where one is gone, a run fails and says so."""
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, StructuredTool, Tool
 
 from ..configs import PlanfoldError
 
@@ -57,6 +59,32 @@ def when_graph_stops(config: RunnableConfig) -> Iterator[Callable[[Callable[...,
 def provider_and_name(chat: BaseChatModel) -> tuple[str, str | None]:
     described = chat._get_ls_params()
     return described.get("ls_provider", ""), described.get("ls_model_name")
+
+
+def function_of(tool: BaseTool) -> Callable[..., Any]:
+    """The function that does the tool's work."""
+    return getattr(tool, "coroutine", None) or getattr(tool, "func", None) or tool._run
+
+
+def is_blocking(tool: BaseTool) -> bool:
+    """Whether the tool has no async code of its own."""
+    kind = type(tool)
+    if kind._arun in (StructuredTool._arun, Tool._arun):
+        return getattr(tool, "coroutine", None) is None
+    return kind._arun is BaseTool._arun and kind.ainvoke is BaseTool.ainvoke
+
+
+def with_work_wrapped(tool: BaseTool, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> BaseTool:
+    """A copy that does LangChain's bookkeeping. The work is still the original's, along with any state it keeps."""
+    method, field = ("_run", "func") if is_blocking(tool) else ("_arun", "coroutine")
+    work = getattr(tool, method)
+    # Where LangChain would only forward to a function, skip it: that is quicker, and keeps an argument named `config`.
+    function = getattr(type(tool), method) is getattr(StructuredTool, method) and getattr(tool, field)
+    if function and not {"callbacks", "run_manager"} & inspect.signature(function).parameters.keys():
+        work = function
+    copy = tool.model_copy()
+    vars(copy)[method] = wrap(work)
+    return copy
 
 
 def _unsupported(ability: str) -> PlanfoldError:

@@ -18,12 +18,12 @@ _TEMPERATURE = 0.7
 _CALLS_A_TOOL = 3
 
 
-def generate_examples(model: BaseChatModel, documents: Sequence[str], examples: Examples, settings: Settings) -> int:
-    """Writes for the tools that lack examples, and returns their number. Each reply is stored as it arrives."""
+def generate_examples(model: BaseChatModel, documents: Sequence[str], examples: Examples, settings: Settings) -> None:
+    """Writes for the tools that lack examples. Each reply is stored as it arrives."""
     wanted = settings.examples_per_tool
     rows = [row for row in range(len(documents)) if examples.asked_for(row) < wanted]
     if not rows:
-        return 0
+        return
     from tqdm import tqdm
 
     ask, stopping = asker(model, _TEMPERATURE, settings.model_retries), Event()
@@ -62,4 +62,3 @@ def generate_examples(model: BaseChatModel, documents: Sequence[str], examples: 
     if empty:
         message = f"The model wrote no example request for {empty} of {len(rows)} tools. The next build asks again."
         warnings.warn(message, IndexWarning, stacklevel=2)
-    return len(rows) - empty

@@ -7,8 +7,6 @@ from numpy.typing import NDArray
 
 from .text import term_id
 
-TermIds = NDArray[np.uint32]
-
 _K1, _B = 1.2, 0.6
 
 

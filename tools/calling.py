@@ -1,15 +1,14 @@
 """One tool call, made through LangChain so that validation, callbacks and tracing work as in any other agent."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool, StructuredTool, Tool
 
+from ..models.langgraph_compat import is_blocking, with_work_wrapped
 from .errors import ToolError
 from .functions import annotations_of
 from .injection import CallContext, injectors
@@ -40,12 +39,9 @@ class _Caller:
 
     def __init__(self, spec: ToolSpec) -> None:
         tool = spec.tool
-        self.blocks = _blocks(tool)
+        self.blocks = is_blocking(tool)
         self.injectors = injectors(tool, spec.parameters["properties"])
-        # The copy does LangChain's bookkeeping. The work is still the original's, along with any state it keeps.
-        self.tool = tool.model_copy()
-        method = "_run" if self.blocks else "_arun"
-        vars(self.tool)[method] = _recording(_worker(tool, method), self.blocks)
+        self.tool = with_work_wrapped(tool, lambda work: _recording(work, self.blocks))
 
     def invoke(self, call: dict[str, Any], config: RunnableConfig) -> ToolResult:
         _outcome.set(outcome := {})
@@ -74,23 +70,6 @@ class _Caller:
 
 
 _callers: WeakKeyDictionary[ToolSpec, _Caller] = WeakKeyDictionary()
-
-
-def _blocks(tool: BaseTool) -> bool:
-    kind = type(tool)
-    if kind._arun in (StructuredTool._arun, Tool._arun):
-        return getattr(tool, "coroutine", None) is None
-    return kind._arun is BaseTool._arun and kind.ainvoke is BaseTool.ainvoke
-
-
-def _worker(tool: BaseTool, method: str) -> Callable[..., Any]:
-    """The tool's function itself where LangChain would only forward to it: that is quicker, and LangChain's
-    forwarding loses an ordinary argument named `config`."""
-    if getattr(type(tool), method) is getattr(StructuredTool, method):
-        function = getattr(tool, "func" if method == "_run" else "coroutine")
-        if function and not {"callbacks", "run_manager"} & inspect.signature(function).parameters.keys():
-            return function
-    return getattr(tool, method)
 
 
 def _recording(work: Callable[..., Any], blocks: bool) -> Callable[..., Any]:

@@ -8,7 +8,8 @@ from langchain_core.tools import BaseTool, Tool
 from langchain_core.utils.pydantic import model_json_schema
 
 from ..configs.errors import UsageError
-from .functions import annotations_of, as_tool, function_of, result_schema
+from ..models.langgraph_compat import function_of
+from .functions import annotations_of, as_tool, result_schema
 from .injection import injectors
 from .names import RESERVED, plan_names
 from .spec import ToolSpec

@@ -51,11 +51,6 @@ def _wrap(function: Callable[..., Any], name: str) -> BaseTool:
     )
 
 
-def function_of(tool: BaseTool) -> Callable[..., Any]:
-    """The function that does the tool's work."""
-    return getattr(tool, "coroutine", None) or getattr(tool, "func", None) or tool._run
-
-
 def annotations_of(function: Callable[..., Any]) -> dict[str, Any]:
     if isinstance(function, functools.partial):
         function = function.func

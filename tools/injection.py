@@ -11,8 +11,9 @@ from langchain_core.tools.base import get_all_basemodel_annotations
 from langchain_core.utils.pydantic import get_fields
 
 from ..configs.errors import UsageError
+from ..models.langgraph_compat import function_of
 from .errors import ToolError
-from .functions import annotations_of, function_of
+from .functions import annotations_of
 
 if TYPE_CHECKING:
     from langgraph.runtime import Runtime
