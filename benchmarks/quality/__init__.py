@@ -1,1 +1,1 @@
-"""Whether a real model gets the answers right: BFCL, HotpotQA, and comparisons over documents."""
+"""Whether a real model gets the answers right: BFCL, HotpotQA, and questions over folders."""

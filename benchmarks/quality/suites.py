@@ -13,7 +13,7 @@ from planfold.configs import Settings
 from planfold.retrieval import ToolIndex
 from planfold.tools.loading import load_tools, sources_with_builtins
 
-from . import agents, bfcl, comparisons, hotpot, native, react
+from . import agents, bfcl, folders, hotpot, native, react
 from .sampling import Split
 
 System = Callable[[Any], dict[str, Any]]
@@ -89,14 +89,17 @@ def hotpotqa(bench: Bench) -> Suite:
     return Suite(hotpot.load_questions(bench.data, bench.split), 40, systems)
 
 
-def readme_comparisons(bench: Bench) -> Suite:
+def folder_questions(bench: Bench) -> Suite:
     def planning() -> System:
-        folder = comparisons.write_documents(bench.scratch / "comparisons")
-        index = ToolIndex(load_tools(sources_with_builtins([folder])))  # What `planfold run -t FOLDER` offers.
-        index.search("index")
-        return lambda case: agents.answer(bench.model, index, case.request)
+        indexes = {
+            folder.name: ToolIndex(load_tools(sources_with_builtins([folder])))  # What `planfold run -t FOLDER` offers.
+            for folder in folders.write_folders(bench.split, bench.scratch / "folders")
+        }
+        for index in indexes.values():
+            index.search("index")
+        return lambda case: agents.answer(bench.model, indexes[case.folder], case.request)
 
-    return Suite(comparisons.load_comparisons(bench.split), 20, {"planfold": planning})
+    return Suite(folders.load_questions(bench.split), 30, {"planfold": planning})
 
 
 def _with_own_tools(model: BaseChatModel, case: bfcl.CallingCase) -> dict[str, Any]:
@@ -104,7 +107,7 @@ def _with_own_tools(model: BaseChatModel, case: bfcl.CallingCase) -> dict[str, A
 
 
 SUITES: dict[str, Callable[[Bench], Suite]] = {
-    "comparisons": readme_comparisons,
+    "folders": folder_questions,
     "bfcl": partial(function_calls, categories=bfcl.CALLING, size=120),
     "irrelevance": partial(function_calls, categories=("irrelevance",), size=30),
     "pooled": pooled,

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..markdown import table
 from .bfcl_rules import fault
-from .comparisons import names_the_right_one
+from .folders import is_right
 from .scores import bootstrap_interval, exact_match, f1, wilson_interval
 
 Result = tuple[Any, dict[str, Any]]
@@ -48,21 +48,17 @@ def answers_table(results: Results) -> str:
     return _markdown(["System", "Questions", "Exact match", "F1", *_COSTS], rows, notes)
 
 
-def comparisons_table(results: Results) -> str:
+def folders_table(results: Results) -> str:
     rows = [
-        [
-            system,
-            _share([names_the_right_one(case, entry["answer"]) for case, entry in done]),
-            _share([len(entry["calls"]) >= 2 for _, entry in done]),
-            *_costs(done),
-        ]
+        [system, group, _share([is_right(case, entry["reply"]) for case, entry in part]), *_costs(part)]
         for system, done in results.items()
+        for group, part in _groups(done)
     ]
-    return _markdown(["System", "Right", "Two calls or more", *_COSTS], rows, [])
+    return _markdown(["System", "Questions", "Right", *_COSTS], rows, [])
 
 
 TABLES: dict[str, Callable[[Results], str]] = {
-    "comparisons": comparisons_table,
+    "folders": folders_table,
     "bfcl": calls_table,
     "irrelevance": calls_table,
     "pooled": pooled_table,
