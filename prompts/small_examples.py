@@ -13,6 +13,13 @@ class PlanExample:
     reply: str
 
 
+@dataclass(frozen=True)
+class AnswerExample:
+    results: str
+    request: str
+    reply: str
+
+
 CALLS = (
     PlanExample(
         "paint_needed(area: float, waste: float, coats?: int) # Liters of paint for wall\n"
@@ -49,15 +56,33 @@ SEARCHES = (
         "Which was founded first, Harbour Review or Fenland Weekly?",
         'r1 = {search}"Harbour Review")\nr2 = {search}"Fenland Weekly")',
     ),
-    PlanExample(
-        "",
-        "In which town was the author of The Salt Ledger born?",
-        'r1 = {search}"The Salt Ledger")\nr2 = {search}"author of The Salt Ledger born town")',
-    ),
+    PlanExample("word_count(text: str) # Count words", "Count the words in: to be", 'r1 = word_count(text="to be")'),
     PlanExample("", "Thanks!", "You're welcome!"),
+    PlanExample("", "Is diving banned in the pool?", 'r1 = {search}"pool diving banned")'),
     PlanExample(
-        "",
-        "Are Tomas Reyl and Ada Quill both painters?",
-        'r1 = {search}"Tomas Reyl")\nr2 = {search}"Ada Quill")',
+        "add_hours(time: str, hours: int) # Add hours to time",
+        "How many hours does the ferry take, and who wrote The Salt Ledger?",
+        'r1 = {search}"ferry hours")\nr2 = {search}"The Salt Ledger")',
+    ),
+)
+
+# One set for every request. With a second refusal, or a rule about refusing, the model refuses what it could answer.
+ANSWERS = (
+    AnswerExample(
+        'r1 = search(query="Salt Ledger")\n<data>The Salt Ledger: A 1962 novel by Ines Marrow.</data>',
+        "Who translated The Salt Ledger?",
+        "Its translator is not mentioned.",
+    ),
+    AnswerExample(
+        'r1 = search(query="Elm Hall")\n<data>Elm Hall: Built in 1902. It has 85 rooms.</data>\n'
+        'r2 = search(query="Oak Court")\n<data>Oak Court: A castle with 60 rooms.</data>',
+        "Which has fewer rooms, Elm Hall or Oak Court?",
+        "Elm Hall has 85 rooms and Oak Court has 60. 60 is less than 85, so Oak Court has fewer rooms.",
+    ),
+    AnswerExample(
+        'r1 = find_loan(title="Emma")\n<data>{"id": 71, "due": "3 May"}</data>\n'
+        'r2 = opening_hour(branch="Soho")\n<data>9</data>',
+        "When is Emma due, and when does the Soho branch open?",
+        "Emma is due on 3 May. The Soho branch opens at 9.",
     ),
 )
