@@ -7,7 +7,7 @@ from planfold.configs import PlanfoldError, Settings, UsageError
 from planfold.graphs import create_agent
 from planfold.tools import load_tools
 
-REQUEST = "Which is taller, Corvane Lighthouse or Brindle Point Lighthouse?"
+REQUEST = "How tall is Corvane Lighthouse, and when does the ferry leave?"
 DOCUMENTS = Path(__file__).parent / "examples" / "documents"
 
 

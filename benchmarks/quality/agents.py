@@ -13,15 +13,9 @@ from planfold.retrieval import ToolIndex
 _COUNTS = ("model_calls", "input_tokens", "output_tokens")
 
 
-def final_answer(reply: str) -> str:
-    """What follows `Answer:`, as ReAct's is what stands in `Finish[...]`."""
-    return reply.rpartition("Answer:")[2].strip()
-
-
 def answer(model: BaseChatModel, tools: Sequence[BaseTool] | ToolIndex, request: str, **options: Any) -> dict[str, Any]:
     out = create_agent(model, tools, **options).invoke({"messages": [("user", request)]})
-    reply = out["messages"][-1].text
-    return {"answer": final_answer(reply), "reply": reply} | _summary(out["run"])
+    return {"answer": out["messages"][-1].text} | _summary(out["run"])
 
 
 def first_calls(

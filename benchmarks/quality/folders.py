@@ -43,8 +43,8 @@ def load_questions(split: Split) -> list[Question]:
 def write_folders(split: Split, root: Path) -> list[Path]:
     folders = _read(split)
     for name, folder in folders.items():
-        (root / name).mkdir(parents=True, exist_ok=True)
         for file, text in folder["files"].items():
+            (root / name / file).parent.mkdir(parents=True, exist_ok=True)
             (root / name / file).write_text(f"{text}\n", encoding="utf-8")
     return [root / name for name in folders]
 

@@ -50,7 +50,7 @@ def answers_table(results: Results) -> str:
 
 def folders_table(results: Results) -> str:
     rows = [
-        [system, group, _share([is_right(case, entry["reply"]) for case, entry in part]), *_costs(part)]
+        [system, group, _share([is_right(case, entry["answer"]) for case, entry in part]), *_costs(part)]
         for system, done in results.items()
         for group, part in _groups(done)
     ]

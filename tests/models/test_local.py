@@ -14,7 +14,8 @@ def test_the_readmes_command_is_answered_by_the_real_model():
     command = re.search(r"^planfold (run .*)", (ROOT / "README.md").read_text(), re.MULTILINE)[1]
     done = planfold(*shlex.split(command), cwd=ROOT)
     assert done.returncode == 0, done.stderr
-    assert "Corvane" in done.stdout.splitlines()[-1]
+    assert "62" in done.stdout
+    assert "9:15" in done.stdout
     assert "2 model calls, 2 tool calls" in done.stderr
 
 
