@@ -20,13 +20,14 @@ class Catalogue(Sequence[ToolSpec]):
         if isinstance(tools, str | BaseTool) or not isinstance(tools, Iterable):
             raise UsageError("Pass the tools as a list, such as [my_tool] or load_tools('servers.json').")
         wrapped = [as_tool(tool) for tool in tools]
+        origins = {"python"} | {str(tool.metadata.get("origin", "")) for tool in wrapped if tool.metadata}
         self.by_name: dict[str, ToolSpec] = {}
         for tool, plan_name in zip(wrapped, plan_names([tool.name for tool in wrapped], RESERVED), strict=True):
             if tool.name in self.by_name:
                 raise UsageError(
                     f"Two tools are named '{tool.name}'. Rename one, or load their sources in one load_tools() call."
                 )
-            self.by_name[tool.name] = _describe(tool, plan_name)
+            self.by_name[tool.name] = _describe(tool, plan_name, origins)
         self._specs = list(self.by_name.values())
         self.by_plan_name = {spec.plan_name: spec for spec in self._specs}
 
@@ -44,7 +45,7 @@ class Catalogue(Sequence[ToolSpec]):
         return len(self._specs)
 
 
-def _describe(tool: BaseTool, plan_name: str) -> ToolSpec:
+def _describe(tool: BaseTool, plan_name: str, origins: set[str]) -> ToolSpec:
     metadata = tool.metadata or {}
     if tool.return_direct:
         raise UsageError(
@@ -62,6 +63,7 @@ def _describe(tool: BaseTool, plan_name: str) -> ToolSpec:
         injectors(tool, names)
         returns = returns or result_schema(tool, annotation)
     examples = metadata.get("examples") or ()
+    source = str(metadata.get("source", "python"))
     return ToolSpec(
         tool=tool,
         name=tool.name,
@@ -71,7 +73,10 @@ def _describe(tool: BaseTool, plan_name: str) -> ToolSpec:
         aliases=dict(zip(plan_names(names), names, strict=True)),
         returns=returns,
         effect=effect,
-        source=str(metadata.get("source", "python")),
+        source=source,
+        # A loader's label makes no group, also on a tool that the user gave it to keep the two in order.
+        group="" if source in origins else source,
+        overlaps=metadata.get("overlap") is True,
         mergeable=effect == "read" and metadata.get("merge") is not False,
         examples=(examples,) if isinstance(examples, str) else tuple(e for e in examples if isinstance(e, str)),
     )

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from langchain_core.tools import BaseTool
+
+from .effect_guess import guess_effect
 
 Effect = Literal["read", "write"]
 
@@ -25,8 +28,17 @@ class ToolSpec:
     """JSON Schema of the result, where known; any `$ref` is local to it."""
     effect: Effect | None
     source: str
-    """Writes keep plan order within one source: a server, an API, or "python"."""
+    """Where the tool comes from: a server, an API, "python", or the user's own label."""
+    group: str
+    """Writes keep plan order within one group. Empty, unless the user set `metadata["source"]` to a label of theirs."""
+    overlaps: bool
+    """Whether its writes in one comprehension may overlap: `metadata["overlap"] = True`."""
     mergeable: bool
     """Whether identical calls may share one result: a read that has not set `metadata["merge"] = False`."""
     examples: tuple[str, ...]
     """Example requests shipped in `metadata["examples"]`."""
+
+    @cached_property
+    def guess(self) -> Effect | None:
+        """The effect to order its calls by: the declared one, or else a guess. None where there is no evidence."""
+        return self.effect or guess_effect(self.name, self.description)

@@ -21,7 +21,7 @@ def tools(tmp_path):
 
 def test_every_page_is_listed_and_only_a_hint_makes_a_read(tools):
     assert len(tools) == 9
-    assert tools["lookup"].metadata == {"effect": "read", "source": "crm"}
+    assert tools["lookup"].metadata == {"effect": "read", "source": "crm", "origin": "crm"}
     assert tools["refuse"].metadata["effect"] == "write"
 
 

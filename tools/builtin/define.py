@@ -16,7 +16,7 @@ def read_tool(
         return StructuredTool.from_function(
             function,
             description=description or inspect.getdoc(function),
-            metadata={"effect": "read", "source": source, "examples": list(examples), **metadata},
+            metadata={"effect": "read", "source": source, "origin": source, "examples": list(examples), **metadata},
         )
 
     return decorate

@@ -93,7 +93,8 @@ def _as_tool(tool: Tool, connection: Connection) -> BaseTool:
             value = structured["result"] if is_wrapped else structured
         return secrets.data(value), artifact
 
-    metadata: dict[str, Any] = {"effect": "read" if is_read else "write", "source": connection.server.name}
+    server = connection.server.name
+    metadata: dict[str, Any] = {"effect": "read" if is_read else "write", "source": server, "origin": server}
     if output_schema := tool.output_schema if inner_schema is None else inner_schema:
         metadata["output_schema"] = secrets.data(output_schema)
     return RemoteTool(

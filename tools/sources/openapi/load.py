@@ -89,7 +89,8 @@ class _Api:
     def tool(self, name: str, route: _Route) -> BaseTool:
         operation = self.reader.read(route.method, route.path, route.item.get("parameters"), route.node)
         arguments = self.reader.arguments_schema(operation)
-        metadata: dict[str, Any] = {"effect": "read" if operation.is_read else "write", "source": self.source}
+        effect = "read" if operation.is_read else "write"
+        metadata: dict[str, Any] = {"effect": effect, "source": self.source, "origin": self.source}
         try:
             if returns := self.reader.result_schema(route.node):
                 metadata["output_schema"] = returns
