@@ -15,6 +15,10 @@ from .plain import counted, one_line, say, show, show_json
 from .setup import open_index, read_request, read_settings, suggest_examples
 
 _MISSES_SHOWN = 20
+_UNDECLARED_HINT = (
+    "A ? marks a tool that declares no effect. It is ordered by the guess shown, or else by the plan's use of its "
+    'result, and runs unasked. Declare it with metadata={"effect": "read"} or {"effect": "write"}.'
+)
 
 
 def tools(args: Namespace) -> int:
@@ -50,9 +54,9 @@ def _list(found: ToolIndex, args: Namespace, settings: Settings) -> None:
     width = min(40, max((len(spec.name) for spec in found.catalogue), default=0))
     for spec in found.catalogue:
         name, summary = one_line(spec.name, 200), one_line(spec.description, 86 - width)
-        show(f"{name:{width}}  {_effect(spec, settings):10}  {summary}")
+        show(f"{name:{width}}  {_shown_effect(spec, settings):10}  {summary}")
     if any(_effect(spec, settings) == "undeclared" for spec in found.catalogue):
-        say('Undeclared tools run early and unasked. Give one that changes things metadata={"effect": "write"}.')
+        say(_UNDECLARED_HINT)
 
 
 def _rank(found: ToolIndex, args: Namespace, settings: Settings) -> None:
@@ -63,9 +67,8 @@ def _rank(found: ToolIndex, args: Namespace, settings: Settings) -> None:
         return
     for place, choice in enumerate(choices, 1):
         score = "" if choice.score is None else f"{choice.score:.2f}, "
-        show(
-            f"{place:2}. {one_line(choice.spec.name, 200)} ({_effect(choice.spec, settings)})\n    {score}{choice.why}"
-        )
+        effect = _shown_effect(choice.spec, settings)
+        show(f"{place:2}. {one_line(choice.spec.name, 200)} ({effect})\n    {score}{choice.why}")
 
 
 def _evaluate(found: ToolIndex, args: Namespace, settings: Settings) -> None:
@@ -95,5 +98,20 @@ def _effect(spec: ToolSpec, settings: Settings) -> str:
     return spec.effect or ("write" if settings.undeclared_tools_write else "undeclared")
 
 
+def _guess(spec: ToolSpec, settings: Settings) -> str | None:
+    return spec.guess if _effect(spec, settings) == "undeclared" else None
+
+
+def _shown_effect(spec: ToolSpec, settings: Settings) -> str:
+    effect = _effect(spec, settings)
+    return f"{spec.guess or ''}?" if effect == "undeclared" else effect
+
+
 def _described(spec: ToolSpec, settings: Settings) -> dict[str, object]:
-    return {"name": spec.name, "effect": _effect(spec, settings), "source": spec.source, "signature": signature(spec)}
+    return {
+        "name": spec.name,
+        "effect": _effect(spec, settings),
+        "guess": _guess(spec, settings),
+        "source": spec.source,
+        "signature": signature(spec),
+    }
