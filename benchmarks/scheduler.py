@@ -166,7 +166,8 @@ async def memory(runs: int) -> str:
     agent = planfold(job)
     for done in range(200, runs + 1, 200):
         await asyncio.gather(*(_run(agent, job) for _ in range(200)))
-        agent.nodes["planner"].bound.agent.speakers["planner"].model.chat.prompts.clear()  # The script keeps its prompts.
+        # The script keeps its prompts.
+        agent.nodes["planner"].bound.agent.speakers["planner"].model.chat.prompts.clear()
         if done % max(200, runs // 5) == 0:
             gc.collect()
             sizes.append(f"{int(Path('/proc/self/statm').read_text().split()[1]) * 4096 / 1e6:.0f} MB after {done:,}")

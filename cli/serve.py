@@ -29,14 +29,11 @@ from .setup import open_index, read_settings, require_callable
 
 _FIND = "Find tools for a task. Returns their Python signatures, for use in run_plan. Describe the whole task at once."
 _RUN = f"""\
-Check and run a plan that calls tools from find_tools: Python assignments, one a line. Independent calls run in \
-parallel, and results keep their types. For example:
+Check and run a plan that calls tools from find_tools: a Python program, in which reads run in parallel \
+and results keep their types. For example:
 {instructions.EXAMPLE}
-Use expressions, comprehensions and pure built-ins, never imports, blocks or mutation.
 End with join(values) to get only those values back.
-{instructions.PAGING}
-{instructions.LISTS}
-{instructions.DATES}"""
+{instructions.PAGING}"""
 _SHORTEST_TOKEN = 16
 
 

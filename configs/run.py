@@ -27,7 +27,7 @@ class PlanSettings(BaseModel):
     max_nesting: PositiveInt = Field(60, le=100, description="Deepest nesting of an expression or a value.")
     max_tasks: PositiveInt = Field(20_000, description="Most calls in one plan.")
     max_value_size: PositiveInt = Field(64_000_000, description="Largest value, in bytes.")
-    max_work: PositiveInt = Field(100_000, description="Evaluation steps in one plan, beyond those its data earns.")
+    max_work: PositiveInt = Field(1_000_000, description="Evaluation steps in one plan, beyond those its data earns.")
     plan_cache: bool = Field(False, description="Reuse read-only plans for requests that differ only in values.")
 
 

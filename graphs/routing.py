@@ -49,6 +49,8 @@ def after_joiner(run: RunState, agent: Agent, budget: str | None) -> None:
 def _repeats_a_plan(run: RunState) -> bool:
     *earlier, plan = run.plans
     only_asks = all(step.kind == "find_tools" for step in plan.steps) and not plan.errors  # It gets the next best.
+    if plan.made_calls and not plan.failures:  # It may be waiting for something to change.
+        return False
     text = "".join(plan.text.split())
     return bool(text) and not (plan.is_cut or only_asks) and any(text == "".join(p.text.split()) for p in earlier)
 

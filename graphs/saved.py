@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ..configs import UsageError
-from ..plan.parameters import assigned_names, generalise
+from ..plan.footprint import footprint
+from ..plan.parameters import generalise
 from ..plan.saved import SavedPlan, read_saved
 
 MAX_FILE_BYTES = 10_000_000
@@ -72,7 +73,7 @@ def _steps_that_worked(run: Mapping[str, Any]) -> list[dict[str, Any]]:
         if task["edited"] or (task["effect"] != "read" and uses[task["id"]] > 1):
             cause = "was edited before it ran" if task["edited"] else "is in two of its plans, but was made once"
             raise UsageError(f"This run's call to {task['tool']} {cause}, so a saved plan would not repeat the run.")
-    defined = set().union(*(assigned_names(ast.parse(step["source"]).body[0]) for step in steps))
+    defined = set().union(*(footprint(ast.parse(step["source"]).body, {}).assigns for step in steps))
     if missing := {name for step in steps for name in step["reads"]} - defined:
         raise UsageError(f"The plan uses '{min(missing)}' from an earlier turn. Ask for the whole job in one request.")
     return steps

@@ -6,13 +6,17 @@ from typing import Annotated, Any, Literal
 from langgraph.types import interrupt
 from pydantic import AfterValidator, BaseModel
 
+from ..configs import PlanfoldError
 from ..configs.errors import did_you_mean
 from ..plan.errors import PlanError
 from ..plan.ledger import Task
 from ..plan.schema import fit_arguments, parameter_name
+from ..plan.values import dump_value
 from ..runtime.context import NodeContext
 from ..runtime.gates import Gates
+from ..runtime.run_record import storable
 from ..runtime.state import Update
+from ..runtime.tool_calls import ALREADY_DECIDED
 from ..tools.catalogue import Catalogue
 
 
@@ -35,7 +39,11 @@ async def approval(node: NodeContext) -> Update:
     gates, tasks = node.agent.gates, [task for task in node.ledger.tasks.values() if task.status == "pending"]
     request = {
         "action_requests": [
-            {"name": task.tool, "args": task.args, "description": gates.description(task, node.call_context)}
+            {
+                "name": task.tool,
+                "args": storable(json.dumps(task.args)),
+                "description": gates.description(task, node.call_context),
+            }
             for task in tasks
         ],
         "review_configs": [{"action_name": task.tool, "allowed_decisions": gates.allowed(task)} for task in tasks],
@@ -43,9 +51,12 @@ async def approval(node: NodeContext) -> Update:
     # As a schema, the check runs before the reply is stored: a faulty one leaves the run paused, not stuck.
     checked: Any = Annotated[Response, AfterValidator(lambda response: _check(response, tasks, gates, node.catalogue))]
     response = interrupt(request, response_schema=checked)
+    if await node.step.journal.has_claims():
+        raise PlanfoldError(ALREADY_DECIDED)
     for task, decision in zip(tasks, response.decisions, strict=True):
+        task.decided_at = node.step.journal.checkpoint_id
         _apply(task, decision, node.budgets.clock())
-    return {"ledger": json.dumps(node.ledger.entries())}
+    return {"ledger": await node.stored_ledger()}
 
 
 def _check(response: Response, tasks: list[Task], gates: Gates, catalogue: Catalogue) -> Response:
@@ -78,6 +89,6 @@ def _apply(task: Task, decision: Decision, now: float) -> None:
     if decision.type == "edit" and (action := decision.edited_action):
         task.tool, task.args, task.edited = action.name, action.args, True
     elif decision.type == "respond":
-        task.status, task.result = "ok", decision.message
+        task.status, task.value, task.shown = "ok", dump_value(decision.message), decision.message
     elif decision.type == "reject":
         task.status, task.error = "rejected", f"The user rejected this call. {decision.message or ''}".strip()

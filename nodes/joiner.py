@@ -11,6 +11,7 @@ from ..models.streaming import Prompt
 from ..plan.errors import clip
 from ..plan.values import to_text
 from ..prompts.instructions import Prompter
+from ..prompts.observations import evidence, results_as_text
 from ..runtime.budgets import BudgetSpentError
 from ..runtime.context import NodeContext
 from ..runtime.invocation import new_id
@@ -93,7 +94,9 @@ async def _ask(node: NodeContext, stream: _AnswerStream) -> tuple[str | None, st
     """The answer, or else what the model says is missing."""
 
     def prompt(prompter: Prompter, share: float) -> Prompt:
-        return prompter.joiner(node.situation(share), node.observations.evidence(int(prompter.result_tokens * share)))
+        return prompter.joiner(
+            node.situation(share), evidence(node.run.plans, node.run.request, int(prompter.result_tokens * share))
+        )
 
     reply = await node.models.call("joiner", prompt, stream.restart)
     if replan := _REPLAN.match(text := reply.text.strip()):
@@ -110,11 +113,12 @@ def _error(node: NodeContext, *, answered: bool) -> str | None:
     if not answered and (run.halt or failures):
         return " ".join(filter(None, [run.halt, *failures[:3]]))
     last = run.plans[-1] if run.plans else None
-    failed = (
-        [node.ledger.tasks[id] for step in last.steps if step.status == "error" for id in step.tasks] if last else []
-    )
+    unfinished = [step for step in last.steps if step.status != "ok"] if last else []
+    calls = [node.ledger.tasks[id] for step in unfinished for id in step.tasks]
+    was_rejected = any(task.status == "rejected" for task in calls)
+    lost = [task for task in calls if task.status == "error" or (task.status == "skipped" and not was_rejected)]
     # An answer can make up for a read that failed, but not for a write, or for a step of a job that is run unwatched.
-    matters = any(task.status == "error" and (task.effect == "write" or run.origin == "saved") for task in failed)
+    matters = any(task.is_write or run.origin == "saved" for task in lost)
     is_incomplete = last and (last.errors or matters or run.halt)
     if failures and (is_incomplete or not any(task.status in ("ok", "rejected") for task in tasks)):
         return " ".join(filter(None, [run.halt, failures[0]]))
@@ -126,10 +130,10 @@ def _final_words(node: NodeContext, answer: str | None) -> str:
     if answer:
         parts = [answer, run.error if node.budgets.spent or run.halt else None]
     elif run.error:
-        results = node.observations.results_as_text()
+        results = results_as_text(run.plans)
         parts = [f"I could not finish this. {run.error}", results and f"Results so far:\n{results}"]
     else:
-        parts = [node.observations.results_as_text(node.settings.evidence_tokens) or "Done."]
+        parts = [results_as_text(run.plans, node.settings.evidence_tokens) or "Done."]
     # Said here, because a model might leave it out and the user must check.
     unknown = [task for task in node.ledger.tasks.values() if task.unknown_outcome]
     parts += [f"The outcome of {t.tool} with {clip(to_text(t.args), 200)} is unknown: check it." for t in unknown[:10]]

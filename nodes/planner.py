@@ -2,6 +2,7 @@
 
 from ..models.streaming import Prompt
 from ..prompts.instructions import Prompter
+from ..prompts.observations import feedback
 from ..runtime.budgets import BudgetSpentError
 from ..runtime.context import NodeContext
 from ..runtime.invocation import Draft
@@ -28,8 +29,8 @@ async def _write(node: NodeContext) -> Draft:
     editor = node.agent.speakers["planner"].prompter.plan_editor(node.situation, is_first=not run.plans)
 
     def prompt(prompter: Prompter, share: float) -> Prompt:
-        feedback = node.observations.feedback(run.origin, run.reason, int(prompter.result_tokens * share))
-        return prompter.planner(node.situation(share), feedback)
+        told = feedback(run.plans, run.origin, run.reason, run.request, int(prompter.result_tokens * share))
+        return prompter.planner(node.situation(share), told)
 
     def pass_on(text: str) -> None:
         if text:

@@ -1,21 +1,27 @@
 """The Task Fetching Unit: checks each step as it arrives, and hands it to the scheduler."""
 
-import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
+from ..configs import PlanfoldError
 from ..plan.checker import Checker
+from ..plan.dispatcher import Round
 from ..plan.errors import PlanError
-from ..plan.ledger import Ledger
-from ..plan.scheduler import Round, Scheduler, StepRun
+from ..plan.scheduler import Outcome, Scheduler
 from ..plan.syntax import Step
+from ..prompts.observations import findings
 from ..runtime.budgets import BudgetSpentError
 from ..runtime.context import NodeContext
 from ..runtime.invocation import Draft
-from ..runtime.plan_report import keep_results, plan_report
+from ..runtime.plan_report import plan_report
+from ..runtime.results import Entry, entries
 from ..runtime.run_record import call_messages
 from ..runtime.state import Update
-from ..runtime.tool_calls import ToolCaller
+from ..runtime.tool_calls import ALREADY_DECIDED, ToolCaller
+from ..tools.threads import in_thread
+
+_at_work: dict[str, NodeContext] = {}
+_LARGE = 1_000_000
 
 
 class _Reader:
@@ -23,7 +29,7 @@ class _Reader:
 
     def __init__(self, node: NodeContext, draft: Draft | None) -> None:
         tools, values = node.catalogue.by_plan_name, draft.values if draft else None
-        self.checker = Checker(tools, node.settings, node.results, values)
+        self.checker = Checker(tools, node.settings, node.results.stored, values, node.agent.gates.counts_as_write)
         self.draft = draft
         self._node = node
 
@@ -68,6 +74,18 @@ class _Reader:
 
 
 async def task_fetching_unit(node: NodeContext) -> Update:
+    if not any(task.status == "approved" for task in node.ledger.tasks.values()):
+        return await _run_plan(node)
+    # A second decision that comes while the first is at work looks just like a resume after a crash.
+    if _at_work.setdefault(checkpoint_id := node.step.journal.checkpoint_id, node) is not node:
+        raise PlanfoldError(ALREADY_DECIDED)
+    try:
+        return await _run_plan(node)
+    finally:
+        del _at_work[checkpoint_id]
+
+
+async def _run_plan(node: NodeContext) -> Update:
     run = node.run
     reader = _Reader(node, await _recover(node))
     caller = ToolCaller(node)
@@ -77,23 +95,23 @@ async def task_fetching_unit(node: NodeContext) -> Update:
     origins = [*(plan.origin for plan in run.plans), run.origin]
     rewrites = max(number for number, origin in enumerate(origins) if origin != "repair" or not number)
     round = Round(len(run.plans), draft_id, run.now, rewrites)
-    scheduler = Scheduler(caller, node.ledger, node.settings, round, node.results)
+    scheduler = Scheduler(caller, node.ledger, node.settings, round)
     with suppress(BudgetSpentError):
         async with node.budgets.in_time():
             await scheduler.run(reader.steps())
     draft = await reader.whole()
     if node.budgets.spent == "max_seconds":
         _stop_calls(node, caller)
-    _note_outcome(node, draft, reader.checker, scheduler.steps)
+    await _note_outcome(node, draft, reader.checker, scheduler.outcome())
     seen = set(run.shown)
     tasks = [task for task in node.ledger.tasks.values() if task.id not in seen and task.tool in node.catalogue.by_name]
     ended = [task for task in tasks if task.status in ("ok", "error", "rejected")]
     run.shown += [task.id for task in ended]
     messages = call_messages(ended, caller.artifacts)
-    return {"messages": messages, "ledger": json.dumps(node.ledger.entries()), "results": node.results.stored}
+    return {"messages": messages, "ledger": await node.stored_ledger(), "results": node.results.stored}
 
 
-def _note_outcome(node: NodeContext, draft: Draft, checker: Checker, steps: list[StepRun]) -> None:
+async def _note_outcome(node: NodeContext, draft: Draft, checker: Checker, outcome: Outcome) -> None:
     run, statuses = node.run, {task.status for task in node.ledger.tasks.values()}
     if not (checker.steps or checker.errors) and run.origin != "saved" and (words := draft.text.strip()):
         # A repair has seen only the shapes of the results, so it cannot have answered from them.
@@ -102,18 +120,29 @@ def _note_outcome(node: NodeContext, draft: Draft, checker: Checker, steps: list
         else:
             run.answer = words
         return
-    run.plans.append(plan := plan_report(run, draft, checker, steps))
+    run.plans.append(plan := plan_report(run, draft, checker, outcome))
     plan.is_paused = "pending" in statuses
     plan.answer = draft.text.strip() if node.agent.dry_run else plan.answer
-    if not plan.is_paused:
-        keep_results(node.results, run.plans, steps)
+    if plan.is_paused:
+        return
+
+    def write_down() -> dict[str, Entry]:
+        tokens = node.agent.speakers["joiner"].prompter.result_tokens
+        plan.findings = findings(outcome, run.request, tokens)
+        return entries(outcome)
+
+    is_large = sum(len(task.value) for task in node.ledger.tasks.values()) > _LARGE
+    kept = await in_thread(write_down) if is_large else write_down()
+    await node.results.update([name for done in outcome.steps for name in done.step.binds], kept, node.large_values)
 
 
 async def _recover(node: NodeContext) -> Draft | None:
     """Take in what this graph step had done before a crash, and return the plan if it is whole."""
     journal = node.step.journal
     if tasks := await journal.recover("task"):
-        node.ledger = Ledger([*json.loads(node.state["ledger"] or "[]"), *tasks])
+        node.ledger = node.ledger_with(tasks)
+    for task in node.ledger.tasks.values():
+        task.value = await node.large_values.unpacked(task.value)
     calls = await journal.recover("call")
     node.budgets.restore(max((entry["ended"] for entry in [*tasks, *calls]), default=0), calls)
     stored = node.state.get("draft") or next(reversed(await journal.recover("draft")), None)

@@ -1,17 +1,20 @@
 """Turns a plan's text into checked steps, statement by statement as it arrives."""
 
 import ast
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, cast
 
 from ..configs import Settings
-from .calls import ENDINGS, CallResolver
-from .errors import LimitError, PlanError, clip
-from .expressions import ExpressionChecker, Facts, SiteCounter, bound_names
+from .builtins import BUILTINS
+from .errors import LimitError, PlanError, as_plan_error
+from .footprint import footprint
+from .inspection import Inspection, Names
 from .notation import Notation
+from .origins import mark_origins
 from .parameters import assigned_names, with_values
-from .splitter import Splitter, Statement
-from .syntax import Kind, Step, Tool
+from .reader import Reader, Statement
+from .syntax import ENDINGS, Kind, Step, Tool
 
 MAX_ERRORS = 10
 
@@ -25,29 +28,26 @@ class Checker:
         settings: Settings,
         known: Iterable[str] = (),
         values: Mapping[str, Any] | None = None,
+        is_write: Callable[[Tool], bool] = lambda tool: tool.effect == "write",
     ) -> None:
         """`known` names earlier results, and `values` holds a saved plan's parameters."""
-        self._values = values or {}
         self.steps: list[Step] = []
         self.errors: list[PlanError] = []
-        self._names = {name: Facts(needs=frozenset([name])) for name in known}
-        self._splitter = Splitter(settings.max_plan_chars)
-        self._notation = Notation(self._names, settings.max_nesting)
-        self._resolver = CallResolver(tools)
-        self._counter = SiteCounter()
+        self._tools, self._values, self._is_write = tools, values or {}, is_write
+        self._names = Names({name: frozenset([name]) for name in known})
+        self._reader = Reader(settings.max_plan_chars)
+        self._notation = Notation(self._names.needs, settings.max_nesting)
         self._step_names: set[str] = set()
         self._ending: Kind | None = None
         self._gave_up = False
 
-    @property
-    def prose(self) -> str:
-        return "\n".join(self._splitter.prose).strip()
-
     def feed(self, chunk: str) -> list[Step]:
-        return self._read(self._splitter.feed(chunk))
+        return self._read(self._reader.feed(chunk))
 
     def close(self) -> list[Step]:
-        return self._read(self._splitter.close())
+        steps = self._read(self._reader.close())
+        self.errors += [error for name, error in self._names.awaited.items() if name not in self._names.needs]
+        return steps
 
     def _read(self, statements: Iterator[Statement]) -> list[Step]:
         before = len(self.steps)
@@ -62,49 +62,94 @@ class Checker:
 
     def _statement(self, statement: Statement) -> None:
         try:
+            if statement.may_be_prose and self._is_prose(ast.parse(statement.text, "<plan>")):
+                return
             for node in self._notation.parse(statement.text):
                 step = self._step(self._with_values(node), statement)
                 if step and not self.errors:
                     self.steps.append(step)
-        except PlanError as error:
+        except (PlanError, RecursionError) as cause:
+            self.errors.append(error := as_plan_error(cause))
             error.line = statement.line
-            self.errors.append(error)
+        for error in self._names.awaited.values():
+            error.line = error.line or statement.line
+
+    def _is_prose(self, tree: ast.Module) -> bool:
+        """Words such as "It is not" parse too. They call nothing that exists, and name what is not defined."""
+        match tree.body:
+            case [ast.Expr() | ast.AnnAssign(value=None) as line]:
+                nodes, defined = list(ast.walk(line)), self._names.needs
+            case _:
+                return False
+        if any(isinstance(node, ast.NamedExpr) for node in nodes):
+            return False
+        called = {
+            part.id for n in nodes if isinstance(n, ast.Call) for part in ast.walk(n.func) if type(part) is ast.Name
+        }
+        if any(name in self._tools or name in BUILTINS or name in defined or name == "llm" for name in called):
+            return False
+        names = {node.id for node in nodes if isinstance(node, ast.Name)}
+        return self._ending is not None or not (self.steps and names and names <= defined.keys())
 
     def _with_values(self, node: ast.stmt) -> ast.stmt:
         if not self._values:
             return node
-        if clash := assigned_names(node) & self._values.keys():
-            raise PlanError(f"'{min(clash)}' is a parameter, so a step cannot assign to it. Use another name.")
+        changed = assigned_names(node) | {name for name, _ in footprint([node], {}).mutates}
+        if clash := changed & self._values.keys():
+            raise PlanError(f"'{min(clash)}' is a parameter, so a step cannot change it. Copy it under another name.")
         return with_values(node, self._values)
 
     def _step(self, node: ast.stmt, statement: Statement) -> Step | None:
-        targets: list[ast.expr]
-        targets, value = _assignment(node)
-        kind = _kind(value)
+        names, kind = self._names, self._kind(node)
         if self._ending and kind == "join":
             return None
         if self._ending and not (self._ending == kind == "find_tools"):
             raise PlanError(f"This step comes after {self._ending}(), which ends the plan. Move that to the end.")
         if kind != "value":
-            self._ending, targets, value = kind, [], _ending_value(kind, cast(ast.Call, value))
-        elif not targets:
-            targets = [ast.Name(self._free_name(f"E{len(self._step_names) + 1}", self._names), ast.Store())]
-        binds = [name for target in targets for name in bound_names(target, Facts())]
-        name = self._free_name(binds[0] if binds else kind, self._step_names)
+            self._ending, node = kind, ast.Expr(cast(ast.Expr, node).value)
+        assigned = footprint([node], {})
+        if jumps := assigned.exits - {"stop"}:
+            raise PlanError(f"`{min(jumps)}` cannot stand here. To finish, use answer(value).")
+        first = getattr(cast(ast.Assign, node).targets[0], "id", None) if isinstance(node, ast.Assign) else None
+        unnamed = f"E{len(self._step_names) + 1}" if isinstance(node, ast.Expr) else type(node).__name__.lower()
+        name = self._free_name(kind if kind != "value" else first or min(assigned.assigns, default=unnamed), node)
         self._step_names.add(name)
-        checker, facts = ExpressionChecker(name, self._names, self._resolver, self._counter), Facts()
+        known_before = {read for read in assigned.reads if read in names.needs}
         try:
-            facts = checker.check(value, {})
-        finally:  # A faulty step still defines its names, or each later use would be reported too.
-            needs = frozenset([name]) if checker.sites else facts.needs
-            for target in targets:
-                self._names |= bound_names(target, Facts(facts.shape, needs))
-        waits_for = facts.needs.union(*(site.needs for site in checker.sites.values())) - {name}
-        line, source = statement.line, _source(kind, targets, value) or statement.text
-        return Step(name, line, source, kind, value, targets, binds, frozenset(checker.reads), waits_for, checker.sites)
+            (inspection := Inspection(node, names, self._tools, self._is_write)).check()
+        except PlanError:  # A faulty step still defines its names, or each later use would be reported too.
+            names.needs |= dict.fromkeys([*assigned.assigns, name], frozenset())
+            raise
+        if isinstance(node, ast.Expr) and node.value in inspection.calls:  # Later plans may want its result.
+            node = ast.Assign([ast.Name(name, ast.Store())], node.value, lineno=1)
+            inspection.shapes[name] = inspection.last_shape
+        source, touched = _source(node) or statement.text, footprint([node], inspection.sites)
+        needs = mark_origins(node, name, names.needs, inspection.sites, inspection.calls)
+        for bound in touched.assigns:
+            names.shapes.pop(bound, None)
+            names.needs.setdefault(bound, frozenset())
+        names.shapes |= {bound: inspection.shapes[bound] for bound in touched.assigns & inspection.shapes.keys()}
+        binds = sorted(touched.assigns | {changed for changed, _ in touched.mutates if changed in names.needs})
+        return Step(
+            name,
+            statement.line,
+            source,
+            kind,
+            node,
+            binds,
+            frozenset(known_before & touched.reads),
+            needs,
+            inspection.sites,
+        )
 
-    def _free_name(self, name: str, taken: Mapping[str, Facts] | set[str]) -> str:
-        while name in taken:
+    def _kind(self, node: ast.stmt) -> Kind:
+        match node:
+            case ast.Expr(value=ast.Call(func=ast.Name(id=name))) | ast.Assign(value=ast.Call(func=ast.Name(id=name))):
+                return cast(Kind, name) if name in ENDINGS and name not in self._names.functions else "value"
+        return "value"
+
+    def _free_name(self, name: str, node: ast.stmt) -> str:
+        while name in self._step_names or (isinstance(node, ast.Expr) and name in self._names.needs):
             name = f"{name}_{len(self._step_names) + 1}"
         return name
 
@@ -118,43 +163,6 @@ def check_plan(
     return checker
 
 
-def _assignment(node: ast.stmt) -> tuple[list[ast.expr], ast.expr]:
-    match node:
-        case ast.Assign():
-            return node.targets, node.value
-        case ast.AnnAssign(value=ast.expr() as value):
-            return [node.target], value
-        case ast.AugAssign(target=ast.Name(id=name)):
-            return [node.target], ast.BinOp(ast.Name(name), node.op, node.value)
-        case ast.Expr() if any(isinstance(part, ast.Call) for part in ast.walk(node)):
-            return [], node.value
-    written = clip(ast.unparse(node).partition("\n")[0], 80)
-    raise PlanError(
-        f"`{written}` is not a step. A plan has only `name = expression` and calls: no imports, blocks or definitions. "
-        "Use a comprehension for a loop, and answer(value) to finish."
-    )
-
-
-def _kind(value: ast.expr) -> Kind:
-    called = value.func.id if isinstance(value, ast.Call) and isinstance(value.func, ast.Name) else ""
-    return cast(Kind, called) if called in ENDINGS else "value"
-
-
-def _ending_value(kind: Kind, call: ast.Call) -> ast.expr:
-    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-    if kind == "join":
-        return ast.Tuple(arguments)
-    if len(arguments) != 1:
-        raise PlanError(f"{kind}() takes one value.")
-    return arguments[0]
-
-
-def _source(kind: Kind, targets: list[ast.expr], value: ast.expr) -> str:
-    if kind == "value":
-        node = ast.Assign(targets, value, lineno=1)
-    else:
-        node = ast.Call(ast.Name(kind), value.elts if kind == "join" and isinstance(value, ast.Tuple) else [value], [])
-    try:
+def _source(node: ast.stmt) -> str | None:
+    with suppress(ValueError):  # Python 3.11 cannot write every nested f-string.
         return ast.unparse(node)
-    except ValueError:  # Python 3.11 cannot write every nested f-string.
-        return ""

@@ -5,22 +5,31 @@ class PlanError(Exception):
     """The plan is at fault. The message is worded so that a planner can repair it."""
 
     repairable = True
-    defaultable = True  # Whether `attempt(...)` may give its default instead.
+    catchable = True  # By `try` and `attempt(...)`.
 
-    def __init__(self, message: str, line: int = 0) -> None:
+    def __init__(self, message: str, exception: Exception | None = None) -> None:
         super().__init__(message)
         self.message = message
-        self.line = line
-        self.step: str | None = None  # Where it first arose; dependants see the same error.
+        self.line = 0
+        self.exception = exception or ValueError(message)  # What an `except` clause sees.
 
     def __str__(self) -> str:
         return f"line {self.line}: {self.message}" if self.line else self.message
 
 
-class LimitError(PlanError):
+class RefusedError(PlanError):
+    """Python could do this, but a plan cannot. A handler that ran for it would do what Python would not."""
+
+    catchable = False
+
+
+class LimitError(RefusedError):
     """The plan went past a limit of size, nesting or work."""
 
-    defaultable = False
+
+class TooManyCallsError(LimitError):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"The plan makes more than {limit:,} calls (max_tasks). Filter the items first.")
 
 
 class UnknownToolError(PlanError):
@@ -31,16 +40,20 @@ class UnknownToolError(PlanError):
         self.name = name
 
 
-class CallFailedError(PlanError):
-    """A sound call was made, and the tool failed."""
+class FailedError(PlanError):
+    """The plan is sound: a tool failed, or the plan's own `raise` or `assert` stopped it."""
 
     repairable = False
 
 
-class CallWithheldError(CallFailedError):
-    """A call was rejected, stopped or of unknown outcome. A default would hide that from the user."""
+def as_plan_error(error: Exception) -> PlanError:
+    if isinstance(error, RecursionError | MemoryError):
+        return LimitError("The plan recurses or nests too deeply (max_nesting). Use a loop.")
+    return error if isinstance(error, PlanError) else PlanError(described(error), error)
 
-    defaultable = False
+
+def described(error: Exception) -> str:
+    return f"{type(error).__name__}: {clip(str(error))}".removesuffix(": ")
 
 
 def clip(text: str, length: int = 300) -> str:

@@ -1,182 +1,245 @@
-"""Checks one expression: only allowed syntax, known names, and calls that fit their schemas."""
+"""Evaluates expressions by walking their trees. Nothing is compiled, and no Python object is exposed."""
 
 import ast
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
 
-from ..configs.errors import did_you_mean
-from .calls import CallResolver, bind_arguments, check_literals
-from .errors import PlanError, clip
-from .functions import FUNCTIONS, QUOTE
-from .operators import BINARY, UNARY
-from .schema import UNKNOWN, Shape
-from .syntax import LLM, Site, Tool
-
-JSON_CONSTANTS = {"true": True, "false": False, "null": None}
-_PLAIN = (ast.BoolOp, ast.Compare, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.Slice, ast.JoinedStr, ast.FormattedValue)
-_LAMBDA_FIRST = {"map", "filter", "paginate"}
+from . import operators
+from .builtins import BUILTINS, Builtin
+from .errors import PlanError, RefusedError, clip
+from .iteration import Iteration
+from .methods import field, has_method
+from .scopes import MISSING, Closure, Frame, Generator, Partial, Scope, Stream, undefined
+from .values import UNKNOWN, NotYet, Opaque, known, shape
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What is known about a value before it exists."""
+class Expressions(Iteration):
+    def evaluate(self, node: ast.expr, frame: Frame) -> Any:
+        if type(node) is ast.Constant:
+            return node.value
+        look = self.look
+        if (value := frame.done.get(node, MISSING)) is MISSING:
+            self.meter.spend()
+            try:
+                value = _HANDLERS[type(node)](self, node, frame)
+            except NotYet:
+                value = UNKNOWN
+            if not look.is_ahead:
+                frame.done[node] = value
+        return look.miss() if value is UNKNOWN or (look.clouded and id(value) in look.clouded) else value
 
-    shape: Shape = UNKNOWN
-    needs: frozenset[str] = frozenset()  # The steps whose calls it comes from.
+    def assign(self, target: ast.expr, value: Any, frame: Frame) -> None:
+        if isinstance(target, ast.Name):
+            self.look.touch(frame.scope.owner(target.id))[target.id] = value
+            return
+        try:
+            if isinstance(target, ast.Subscript):
+                owner, key = self.owner_and_key(target, frame)
+                self.look.touch(owner)[key] = self.items(value, frame, target) if isinstance(key, slice) else value
+            else:
+                self._unpack(target, value, frame)
+        except NotYet:
+            self.look.forget(frame.scope, target)
+
+    def owner_and_key(self, target: ast.Subscript, frame: Frame) -> tuple[Any, Any]:
+        """Of an item that is about to change."""
+        owner, key = self.evaluate(target.value, frame), self.evaluate(target.slice, frame)
+        self.meter.read(key)
+        if not hasattr(owner := known(owner), "__setitem__"):
+            raise TypeError(f"The items of a value shaped {shape(owner)} cannot change.")
+        return owner, key
+
+    def closure(self, node: ast.FunctionDef | ast.Lambda, frame: Frame) -> Closure:
+        given = node.args
+        pairs = [*zip(reversed([*given.posonlyargs, *given.args]), reversed(given.defaults), strict=False)][::-1]
+        pairs += [(name, value) for name, value in zip(given.kwonlyargs, given.kw_defaults, strict=True) if value]
+        defaults = {name.arg: self.evaluate(value, frame) for name, value in pairs}
+        return Closure(node, frame.scope, defaults, getattr(node, "name", "lambda"))
+
+    def spread(self, nodes: list[ast.expr], frame: Frame) -> list[Any]:
+        """The items of a list or an argument list, with each `*items` opened."""
+        items, is_whole = [], True
+        for node in nodes:
+            if not isinstance(node, ast.Starred):
+                items.append(self.evaluate(node, frame))
+                continue
+            try:
+                items += self.items(self.evaluate(node.value, frame), frame, node)
+            except NotYet:
+                is_whole = False  # The rest is still evaluated, for its calls.
+        return items if is_whole else UNKNOWN
+
+    def _unpack(self, target: ast.expr, value: Any, frame: Frame) -> None:
+        assert isinstance(target, ast.Tuple | ast.List)
+        items, parts = list(self.items(value, frame, target)), list(target.elts)
+        for position, part in enumerate(parts):
+            if isinstance(part, ast.Starred) and len(items) >= len(parts) - 1:
+                end = position + len(items) - len(parts) + 1
+                items[position:end], parts[position] = [items[position:end]], part.value
+        if len(items) != len(parts) or any(isinstance(part, ast.Starred) for part in parts):
+            raise PlanError(f"Cannot unpack {len(items)} values into `{clip(ast.unparse(target), 60)}`.")
+        for part, item in zip(parts, items, strict=True):
+            self.assign(part, item, frame)
+
+    def _name(self, node: ast.Name, frame: Frame) -> Any:
+        if node in self.sites:
+            return self.sites[node]
+        if (value := frame.scope.find(node.id)) is MISSING and (value := BUILTINS.get(node.id, MISSING)) is MISSING:
+            raise undefined(node.id)
+        return value
+
+    def _named(self, node: ast.NamedExpr, frame: Frame) -> Any:
+        self.assign(node.target, value := self.evaluate(node.value, frame), frame)
+        return value
+
+    def _sequence(self, node: ast.List | ast.Tuple | ast.Set, frame: Frame) -> Any:
+        items = known(self.spread(node.elts, frame))
+        return tuple(items) if isinstance(node, ast.Tuple) else self._set(items) if isinstance(node, ast.Set) else items
+
+    def _set(self, items: list[Any]) -> Any:
+        self.meter.read(items)
+        return self.meter.admit(set(items))
+
+    def _dict(self, node: ast.Dict, frame: Frame) -> Any:
+        written = zip(node.keys, node.values, strict=True)
+        pairs = [(self.evaluate(k, frame) if k else MISSING, self.evaluate(value, frame)) for k, value in written]
+        made = {}
+        for key, value in pairs:
+            self.meter.read(key)
+            made.update(mapping(value) if key is MISSING else [(key, value)])
+        return self.meter.admit(made)
+
+    def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, frame: Frame) -> Any:
+        def start() -> Generator:
+            loops = [(self.stream(self.evaluate(node.generators[0].iter, frame)), 0)]
+            scope = Scope(frame.scope, self.locals_of(node))
+            return Generator(node, scope, self.path_to(node, frame), loops)
+
+        try:
+            generator = self.look.once(frame, (node, "start"), start)
+        except NotYet:
+            return self.look.skip(frame.scope, node)
+        if isinstance(node, ast.GeneratorExp):
+            return generator
+        items = self.items(generator, frame, node)
+        if isinstance(node, ast.DictComp):
+            self.meter.read([key for key, _ in items])
+            return dict(items)
+        return self._set(items) if isinstance(node, ast.SetComp) else items
+
+    def _conditional(self, node: ast.IfExp, frame: Frame) -> Any:
+        if (holds := self.holds(node.test, frame)) is UNKNOWN:
+            return self.look.skip(frame.scope, node.body, node.orelse)
+        return self.evaluate(node.body if holds else node.orelse, frame)
+
+    def _boolean(self, node: ast.BoolOp, frame: Frame) -> Any:
+        for position, operand in enumerate(node.values[:-1], 1):
+            if (value := self.evaluate(operand, frame)) is UNKNOWN:
+                return self.look.skip(frame.scope, *node.values[position:])
+            if self.holds(operand, frame) is isinstance(node.op, ast.Or):
+                return value
+        return self.evaluate(node.values[-1], frame)
+
+    def _binary(self, node: ast.BinOp, frame: Frame) -> Any:
+        left, right = self.evaluate(node.left, frame), self.evaluate(node.right, frame)
+        if isinstance(left, Opaque) or isinstance(right, Opaque):
+            if isinstance(node.op, ast.BitOr):  # As in isinstance(x, int | float).
+                return left, right
+            left, right = self.settled(left, frame, node.left), self.settled(right, frame, node.right)
+        return operators.binary(self.meter, type(node.op), left, right)
+
+    def _unary(self, node: ast.UnaryOp, frame: Frame) -> Any:
+        return operators.UNARY[type(node.op)](known(self.evaluate(node.operand, frame)))
+
+    def _compare(self, node: ast.Compare, frame: Frame) -> Any:
+        left = self.evaluate(node.left, frame)
+        for position, (op, operand) in enumerate(zip(node.ops, node.comparators, strict=True), 1):
+            right = self.evaluate(operand, frame)
+            try:
+                if isinstance(op, ast.In | ast.NotIn):
+                    with self.eagerly("`in`"):
+                        right = self.settled(right, frame, operand)
+                if not operators.compare(self.meter, type(op), left, right):
+                    return False
+            except NotYet:
+                return self.look.skip(frame.scope, *node.comparators[position:])
+            left = right
+        return True
+
+    def _subscript(self, node: ast.Subscript, frame: Frame) -> Any:
+        owner, key = self.evaluate(node.value, frame), self.evaluate(node.slice, frame)
+        self.meter.read(key)
+        if isinstance(owner, defaultdict) and key not in owner and owner.default_factory:
+            made = self.call(owner.default_factory, [], {}, self.inner(node, frame))
+            self.look.touch(owner)[key] = made
+        elif isinstance(owner, Stream | Generator):
+            owner = self.peek(owner, frame, node)
+        found = operators.index(owner, key)
+        return self.meter.admit(found) if isinstance(key, slice) else found
+
+    def _slice(self, node: ast.Slice, frame: Frame) -> slice:
+        return slice(*map(known, [part and self.evaluate(part, frame) for part in (node.lower, node.upper, node.step)]))
+
+    def _attribute(self, node: ast.Attribute, frame: Frame) -> Any:
+        owner, name = self.evaluate(node.value, frame), node.attr
+        data = known(owner)
+        if isinstance(owner, Builtin):
+            return member(owner, name)
+        if not (isinstance(data, dict) and name in data) and has_method(data, name):
+            return Partial(method(name), [owner], name=name)
+        return field(owner, name)
+
+    def _text(self, node: ast.JoinedStr, frame: Frame) -> str:
+        parts = [self.evaluate(part, frame) for part in node.values]
+        self.meter.reserve(sum(map(len, parts)))
+        return self.meter.admit("".join(parts))
+
+    def _formatted(self, node: ast.FormattedValue, frame: Frame) -> str:
+        value = self.evaluate(node.value, frame)
+        spec = self.evaluate(node.format_spec, frame) if node.format_spec else ""
+        value = self.settled(value, frame, node)
+        return operators.format_value(self.meter, value, chr(node.conversion) if node.conversion > 0 else None, spec)
 
 
-Scope = Mapping[str, Facts]
+def method(name: str) -> Builtin:
+    """Takes its owner first."""
+    return Builtin(f".{name}")
 
 
-@dataclass
-class SiteCounter:
-    sites: int = 0
-    changes: int = 0
+def member(owner: Builtin, name: str) -> Any:
+    if name in owner.members:
+        return owner.members[name]
+    if name == "__name__":
+        return owner.name
+    if owner.kind and hasattr(owner.kind, name) and not name.startswith("_"):  # As in key=str.lower.
+        return method(name)
+    raise RefusedError(f"A plan cannot use {owner.name}.{clip(name, 60)}.")
 
 
-class ExpressionChecker:
-    """Collects the call sites and the names read in one step."""
-
-    def __init__(self, step: str, names: Scope, resolver: CallResolver, counter: SiteCounter) -> None:
-        self.sites: dict[ast.Call, Site] = {}
-        self.reads: set[str] = set()
-        self._step = step
-        self._names = names
-        self._resolver = resolver
-        self._counter = counter
-        self._conditions: frozenset[str] = frozenset()  # What decides whether, or how often, this part runs.
-
-    def check(self, node: ast.expr, local: Scope) -> Facts:
-        match node:
-            case ast.Constant(value=str() | int() | float() | None):
-                return Facts()
-            case ast.Name():
-                return self._name(node.id, local)
-            case ast.Call():
-                return self._call(node, local)
-            case ast.Subscript(slice=ast.Constant(value=str(name))) | ast.Attribute(attr=name):
-                if name.startswith("_") and isinstance(node, ast.Attribute):
-                    raise PlanError(f"A plan cannot use the attribute '{name}'. To read a field, write [\"{name}\"].")
-                owner = self.check(node.value, local)
-                return replace(owner, shape=owner.shape.checked_member(name, clip(ast.unparse(node.value), 60)))
-            case ast.Subscript():
-                owner, key = self.check(node.value, local), self.check(node.slice, local)
-                shape = owner.shape if isinstance(node.slice, ast.Slice) else owner.shape.item()
-                return Facts(shape, owner.needs | key.needs)
-            case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
-                return self._comprehension(node, local)
-            case ast.IfExp(test=first) | ast.BoolOp(values=[first, *_]):
-                outer, test = self._conditions, self.check(first, local)
-                self._conditions |= test.needs
-                rest = self._all((child for child in _children(node) if child is not first), local)
-                self._conditions = outer
-                return Facts(needs=test.needs | rest.needs)
-            case ast.BinOp() | ast.UnaryOp() if type(node.op) in BINARY | UNARY:
-                return self._all(_children(node), local)
-            case ast.Lambda():
-                raise PlanError("A lambda can only be the key= of a sort, or go to map, filter, group_by or paginate.")
-        if isinstance(node, _PLAIN):
-            return self._all(_children(node), local, spread=isinstance(node, ast.List | ast.Tuple | ast.Set))
-        raise PlanError(f"`{clip(ast.unparse(node), 80)}` is not part of the plan language. Use plain expressions.")
-
-    def _all(self, nodes: Iterable[ast.expr], local: Scope, *, spread: bool = False) -> Facts:
-        nodes = [node.value if spread and isinstance(node, ast.Starred) else node for node in nodes]
-        return Facts(needs=frozenset().union(*(self.check(node, local).needs for node in nodes)))
-
-    def _name(self, name: str, local: Scope) -> Facts:
-        if name in local:
-            return local[name]
-        if name in self._names:
-            self.reads.add(name)
-            return self._names[name]
-        if name in JSON_CONSTANTS:
-            return Facts()
-        if name in self._resolver.tools or name in FUNCTIONS:
-            raise PlanError(f"'{name}' is a function, not a value. Call it, as in {name}(...).")
-        hint = did_you_mean(name, [*local, *list(self._names)[-200:]], cutoff=0.6)
-        raise PlanError(f"'{clip(name, 60)}' is not defined by an earlier step.{hint} Text needs quotes.")
-
-    def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp, local: Scope) -> Facts:
-        outer, needs = self._conditions, frozenset[str]()
-        for loop in node.generators:
-            if loop.is_async:
-                raise PlanError("Leave out `async`: the calls of a comprehension already run in parallel.")
-            items = self.check(loop.iter, local)
-            local = {**local, **bound_names(loop.target, replace(items, shape=items.shape.item()))}
-            self._conditions |= items.needs
-            needs |= items.needs | self._all(loop.ifs, local).needs
-            self._conditions |= needs
-        made = (
-            self._all([node.key, node.value], local) if isinstance(node, ast.DictComp) else self.check(node.elt, local)
-        )
-        self._conditions = outer
-        shape = UNKNOWN if made.shape.schema is None else made.shape.within({"items": made.shape.schema})
-        return Facts(shape, needs | made.needs)
-
-    def _call(self, node: ast.Call, local: Scope) -> Facts:
-        target = self._resolver.resolve(node, lambda name: name in local or name in self._names)
-        if target is None and isinstance(node.func, ast.Attribute):
-            return self._all([node.func.value, *node.args, *(k.value for k in node.keywords)], local, spread=True)
-        if isinstance(target, str):
-            return self._function(target, node, local)
-        assert target is not None
-        return self._tool(target, node, local)
-
-    def _function(self, name: str, node: ast.Call, local: Scope) -> Facts:
-        values = [*node.args[: 1 if name == "isinstance" else None], *(keyword.value for keyword in node.keywords)]
-        takes_lambda = name in _LAMBDA_FIRST or name in ("sorted", "min", "max", "group_by")
-        lambdas = [value for value in values if takes_lambda and isinstance(value, ast.Lambda)]
-        facts = [self.check(v.value if isinstance(v, ast.Starred) else v, local) for v in values if v not in lambdas]
-        items = facts[0].shape if facts and len(node.args) == 1 + (name in _LAMBDA_FIRST) else UNKNOWN
-        needs = frozenset().union(*(fact.needs for fact in facts))
-        for function in lambdas:
-            # A page's cursor comes from the call in the same step.
-            item = Facts(items.item(), needs | ({self._step} if name == "paginate" else set()))
-            needs |= self.check(function.body, {**local, **{arg.arg: item for arg in function.args.args}}).needs
-        if name in ("sorted", "reversed", "list", "filter"):
-            return Facts(items, needs)
-        return Facts(items.item() if name in ("min", "max", "next") else UNKNOWN, needs)
-
-    def _tool(self, tool: Tool, node: ast.Call, local: Scope) -> Facts:
-        arguments = bind_arguments(tool, node)
-        if tool is LLM:
-            arguments = [(name, self._quoted(v, local) if name == "prompt" else v) for name, v in arguments]
-        facts = [(name, self.check(value, local)) for name, value in arguments]
-        check_literals(tool, arguments)
-        needs = self._conditions.union(*(fact.needs for _, fact in facts))
-        derived = frozenset(name for name, fact in facts if fact.needs)
-        self.sites[node] = Site(self._counter.sites, tool, arguments, derived, needs, self._counter.changes)
-        self._counter.sites += 1
-        self._counter.changes += tool.effect != "read"
-        return Facts(Shape(tool.returns, tool.returns), frozenset([self._step]))
-
-    def _quoted(self, prompt: ast.expr, local: Scope) -> ast.expr:
-        """Mark the parts of an `llm()` prompt that come from tools."""
-        match prompt:
-            case ast.JoinedStr():
-                return ast.JoinedStr([self._quoted(part, local) for part in prompt.values])
-            case ast.FormattedValue(format_spec=None):
-                return ast.FormattedValue(self._quoted(prompt.value, local), -1, None)
-            case ast.BinOp(op=ast.Add()):
-                return ast.BinOp(self._quoted(prompt.left, local), prompt.op, self._quoted(prompt.right, local))
-            case ast.Constant() | ast.FormattedValue():
-                return prompt
-        names = [node.id for node in ast.walk(prompt) if isinstance(node, ast.Name)]
-        known = [local.get(name) or self._names.get(name) for name in names]
-        from_tools = any(fact.needs for fact in known if fact) or any(n in self._resolver.tools for n in names)
-        return ast.Call(ast.Name(QUOTE), [prompt], []) if from_tools else prompt
+def mapping(value: Any) -> dict[Any, Any]:
+    if not isinstance(data := known(value), dict):
+        raise TypeError(f"`**` needs a dict, not a value shaped {shape(value)}.")
+    return data
 
 
-def bound_names(target: ast.expr, facts: Facts) -> dict[str, Facts]:
-    match target:
-        case ast.Name():
-            return {target.id: facts}
-        case ast.Tuple() | ast.List() if sum(isinstance(part, ast.Starred) for part in target.elts) <= 1:
-            parts = [part.value if isinstance(part, ast.Starred) else part for part in target.elts]
-            return {name: Facts(needs=facts.needs) for part in parts for name in bound_names(part, facts)}
-    written = clip(ast.unparse(target), 60)
-    raise PlanError(f"Cannot assign to `{written}`: values never change. Build a new one, as in {{**old, 'key': 1}}.")
-
-
-def _children(node: ast.expr) -> list[ast.expr]:
-    return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+_HANDLERS: dict[type, Callable[[Expressions, Any, Frame], Any]] = {
+    **dict.fromkeys((ast.List, ast.Tuple, ast.Set), Expressions._sequence),
+    **dict.fromkeys((ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp), Expressions._comprehension),
+    ast.Name: Expressions._name,
+    ast.NamedExpr: Expressions._named,
+    ast.Lambda: Expressions.closure,
+    ast.Dict: Expressions._dict,
+    ast.IfExp: Expressions._conditional,
+    ast.BoolOp: Expressions._boolean,
+    ast.BinOp: Expressions._binary,
+    ast.UnaryOp: Expressions._unary,
+    ast.Compare: Expressions._compare,
+    ast.Subscript: Expressions._subscript,
+    ast.Slice: Expressions._slice,
+    ast.Attribute: Expressions._attribute,
+    ast.JoinedStr: Expressions._text,
+    ast.FormattedValue: Expressions._formatted,
+    ast.Call: lambda self, node, frame: self.call_node(node, frame),
+}
+EXPRESSIONS = {*_HANDLERS, ast.Constant, ast.Starred}

@@ -1,169 +1,267 @@
-"""The functions that control evaluation: they take lambdas, stop early, or pass on items that are still arriving."""
-
-from __future__ import annotations
+"""The built-ins that the interpreter runs itself, because they are lazy, take functions or speak to the run."""
 
 import ast
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, cast
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from typing import TYPE_CHECKING, Any
 
-from .arriving import collect, elements, outer
+from . import operators
+from .builtins import Builtin, class_of
 from .errors import LimitError, PlanError
-from .functions import TYPES, call_function
-from .values import as_data, shape
+from .iteration import END
+from .methods import field
+from .scopes import MISSING, Frame, Generator, Partial, Scope, Stream
+from .values import LocalTime, NotYet, known, shape
 
 if TYPE_CHECKING:
-    from .evaluator import Evaluator, Scope
+    from .interpreter import Interpreter
 
 MAX_PAGES = 1000
+_SEARCHED_AHEAD = 256
 
 
-def _name(node: ast.Call) -> str:
-    return cast(ast.Name, node.func).id
+def _template(text: str) -> Any:
+    return ast.parse(text, mode="eval").body
 
 
-def _keywords(node: ast.Call) -> dict[str | None, ast.expr]:
-    return {keyword.arg: keyword.value for keyword in node.keywords}
+_MAP = _template("(function(item) for item in items)")
+_STARMAP = _template("(function(*item) for item in items)")
+_FILTER = _template("(item for item in items if function(item))")
 
 
-def _apply(run: Evaluator, function: ast.expr, item: Any, position: int, scope: Scope) -> Any:
-    assert isinstance(function, ast.Lambda)
-    run.meter.spend(2)
-    inner = scope.item(position)
-    inner.names[function.args.args[0].arg] = item
-    return run.start(function.body, inner)
+@dataclass
+class Call:
+    run: "Interpreter | Any"
+    frame: Frame
+
+    def once(self, key: str, work: Callable[[], Any]) -> Any:
+        return self.run.look.once(self.frame, key, work)
+
+    def items(self, value: Any, key: str = "given") -> list[Any]:
+        return self.run.items(value, self.frame, key)
+
+    def lazily(self, node: Any, function: Any, items: Any) -> Generator:
+        scope = Scope(Scope(names={"function": _as_function(function)}), frozenset(["item"]))
+        return Generator(node, scope, self.frame.path, [(self.run.stream(items), 0)])
+
+    def keys(self, function: Any, items: list[Any]) -> list[Any]:
+        """All are worked out before any is used, so calls among them overlap."""
+        if function is not None:
+            items = self.items(self.once("keys", lambda: self.lazily(_MAP, function, items)), "keys")
+        self.run.meter.read(items)
+        return items
 
 
-async def _apply_to_all(run: Evaluator, function: ast.expr, items: list[Any], scope: Scope) -> list[Any]:
-    started = [_apply(run, function, item, position, scope) for position, item in enumerate(items)]
-    return await run.whole(collect(run.meter, started))
+def _as_function(given: Any) -> Any:
+    """A field's name stands for the function that gets it."""
+    if isinstance(given, str):
+        return Builtin("field", lambda item: item.get(given), "items")
+    return Builtin("same", lambda item: item, "items") if given is None else given
 
 
-async def _attempt(run: Evaluator, node: ast.Call, scope: Scope) -> Any:
+def sort(call: Call, items: Any, key: Any = None, reverse: bool = False) -> list[Any]:
+    items = call.items(items)
+    if isinstance(key, Partial) and key.name == "cmp_to_key":
+        compare = call.run.replayed(call.frame, "cmp", lambda turn, pair: call.run.call(key.function, pair, {}, turn))
+        return sorted(items, key=functools.cmp_to_key(compare), reverse=reverse)
+    order = sorted(range(len(items)), key=call.keys(key, items).__getitem__, reverse=known(reverse))
+    return call.run.meter.admit([items[position] for position in order])
+
+
+def _extreme(choose: Callable[..., Any], call: Call, *given: Any, key: Any = None, default: Any = MISSING) -> Any:
+    items = call.items(given[0]) if len(given) == 1 else list(given)
+    if not items and default is not MISSING:
+        return default
+    return items[choose(range(len(items)), key=call.keys(key, items).__getitem__)]
+
+
+def _group_by(call: Call, items: Any, key: Any) -> dict[Any, list[Any]]:
+    groups: dict[Any, list[Any]] = {}
+    for item, group in zip(items := call.items(items), call.keys(key, items), strict=True):
+        groups.setdefault(group, []).append(item)
+    return groups
+
+
+def _search(wanted: bool, call: Call, items: Any) -> bool:
+    """`any` and `all` stop early, as in Python. Only declared reads are started past an item that is not known."""
+    run, source = call.run, call.once("source", lambda: call.run.stream(items))
+    turns = run.turns(call.frame, "search")
     try:
-        return await run.whole(run.start(node.args[0], scope))
-    except PlanError as error:
-        if not error.defaultable:
-            raise
-    default = node.args[1] if len(node.args) > 1 else _keywords(node).get("default", ast.Constant(None))
-    return await run.evaluate(default, scope)
+        while (item := run.pull(source, next(turns))) is not END:
+            if bool(known(item)) is wanted:
+                return wanted
+    except NotYet:
+        if isinstance(source, Generator):
+            with run.look.doubting():
+                for turn in itertools.islice(turns, _SEARCHED_AHEAD if source.loops else 0):
+                    with suppress(NotYet, Exception):
+                        run.pull(source, turn.guarded())
+            run.look.skip(source.scope, source.node)
+        raise
+    return not wanted
 
 
-async def _paginate(run: Evaluator, node: ast.Call, scope: Scope) -> list[Any]:
-    given = _keywords(node)
-    cursor = given.get("cursor")
-    first = given.get("start", ast.Constant(None if cursor else 1))
-    position, max_pages = await run.values([first, given.get("max_pages", ast.Constant(10))], scope)
-    if not isinstance(max_pages, int) or not 1 <= max_pages <= MAX_PAGES:
+def _next(call: Call, items: Any, default: Any = MISSING) -> Any:
+    if (item := call.run.pull(call.once("source", lambda: call.run.stream(items)), call.frame)) is not END:
+        return item
+    if default is MISSING:
+        raise PlanError("next() found nothing. Give it a default, as in next(items, None).", StopIteration())
+    return default
+
+
+def _zip(call: Call, *columns: Any, strict: bool = False) -> Stream:
+    return Stream(().__getitem__, parts=tuple(map(call.run.stream, columns)), is_strict=strict)
+
+
+def _count(call: Call, start: Any = 0, step: Any = 1) -> Stream:
+    if not (isinstance(known(start), int | float) and isinstance(known(step), int | float)):
+        raise TypeError("Counting takes numbers.")
+    return Stream(lambda position: start + position * step, is_endless=True)
+
+
+def _cycle(call: Call, items: Any) -> Stream:
+    items = call.items(items)
+    return Stream(lambda position: items[position % len(items) if items else 0], is_endless=True)
+
+
+def _repeat(call: Call, item: Any, times: int | None = None) -> Stream:
+    turns = range(10**15 if times is None else times)
+    return Stream(lambda position: (item, turns[position])[0], is_endless=times is None)
+
+
+def _accumulate(call: Call, items: Any, func: Any = None, *, initial: Any = None) -> Stream:
+    run = call.run
+
+    def combine(turn: Frame, pair: list[Any]) -> Any:
+        return run.call(func, pair, {}, turn) if func else operators.binary(run.meter, ast.Add, *pair)
+
+    with run.eagerly("accumulate()"):
+        totals = itertools.accumulate(call.items(items), run.replayed(call.frame, "sum", combine), initial=initial)
+        return Stream(list(totals).__getitem__)
+
+
+def _map(call: Call, function: Any, *columns: Any) -> Generator:
+    if len(columns) == 1:
+        return call.lazily(_MAP, function, columns[0])
+    return call.lazily(_STARMAP, function, _zip(call, *columns))
+
+
+def _getter(get: Callable[[Any, Any], Any], call: Call, *keys: Any) -> Builtin:
+    call.run.meter.read(keys)
+    return Builtin("getter", lambda v: get(v, keys[0]) if len(keys) == 1 else tuple(get(v, k) for k in keys), "items")
+
+
+def _defaultdict(call: Call, factory: Any = None, *given: Any, **named: Any) -> dict[Any, Any]:
+    call.run.meter.read(given := tuple(call.run.settled(known(part), call.frame, "given") for part in given))
+    made = defaultdict(None, *given, **named)
+    made.default_factory = known(factory)  # The interpreter calls it, before Python could.
+    return made
+
+
+def classes(given: Any) -> tuple[type, ...]:
+    if isinstance(given, tuple):
+        return tuple(kind for part in given for kind in classes(part))
+    if known(given) is None:
+        return (type(None),)
+    if not (isinstance(given, Builtin) and given.kind):
+        raise TypeError(f"A value shaped {shape(given)} is not a type.")
+    return (given.kind,)
+
+
+def is_instance(value: Any, kinds: Any) -> bool:
+    return isinstance(value, classes(kinds)) or isinstance(known(value), classes(kinds))
+
+
+def _now(call: Call, tz: tzinfo | None = None) -> datetime:
+    """The run's start, so that a resumed plan computes the same arguments."""
+    now = call.run.now
+    return now.astimezone(tz) if known(tz) else LocalTime.combine(now.date(), now.time())
+
+
+def _paginate(
+    call: Call, fetch: Any, items: Any = None, cursor: Any = None, start: Any = MISSING, max_pages: Any = 10
+) -> list[Any]:
+    run = call.run
+    if not isinstance(known(max_pages), int) or not 1 <= max_pages <= MAX_PAGES:
         raise LimitError(f"paginate()'s max_pages must be a whole number from 1 to {MAX_PAGES}.")
-    found: list[Any] = []
-    for number in range(max_pages):
-        page = await run.whole(_apply(run, node.args[0], position, number, scope))
-        items = as_data(await run.whole(_apply(run, given["items"], page, number, scope)) if "items" in given else page)
-        if not isinstance(items, list):
+    first = (None if cursor else 1) if start is MISSING else start
+    found, positions = call.once("found", list), call.once("positions", lambda: [first])
+
+    def apply(function: Any, value: Any, turn: Frame, key: str) -> Any:
+        return run.look.once(turn, key, lambda: run.call(_as_function(function), [value], {}, run.inner(key, turn)))
+
+    for turn in run.turns(call.frame, "page"):
+        if len(positions) > max_pages:
+            run.note(f"Stopped after {max_pages} pages with {len(found)} items; there may be more.")
+            break
+        page = apply(fetch, positions[-1], turn, "fetch")
+        if not isinstance(rows := known(apply(items, page, turn, "items")), list):
             raise PlanError(
                 f'paginate() needs a list from each page, which is shaped {shape(page)}. Set items="field".'
             )
-        found += items
-        position = await run.whole(_apply(run, cursor, page, number, scope)) if cursor else position + 1
-        if not (position if cursor else items):
+        following = apply(cursor, page, turn, "cursor") if cursor else positions[-1] + 1
+        is_last = not (known(following) if cursor else rows)
+        run.look.touch(found).extend(rows)
+        if is_last:
             break
-    else:
-        run.notes.append(f"Stopped after {max_pages} pages with {len(found)} items; there may be more.")
+        run.look.touch(positions).append(following)
     return run.meter.admit(found)
 
 
-async def _map(run: Evaluator, node: ast.Call, scope: Scope) -> Any:
-    items = elements(await run.evaluate(node.args[1], scope), run.meter)
-    return collect(run.meter, [_apply(run, node.args[0], item, i, scope) for i, item in enumerate(items)])
+def _data(call: Call, values: tuple[Any, ...]) -> list[Any]:
+    settled = [call.run.settled(value, call.frame, str(place)) for place, value in enumerate(values)]
+    call.run.meter.read(*settled)
+    call.run.meter.size(settled, data_only=True)
+    return settled
 
 
-async def _filter(run: Evaluator, node: ast.Call, scope: Scope) -> Any:
-    items = elements(await run.evaluate(node.args[1], scope), run.meter)
-    keep = await _apply_to_all(run, node.args[0], items, scope)
-    return collect(run.meter, [item for item, kept in zip(items, keep, strict=True) if as_data(kept)])
+def _print(call: Call, *values: Any, sep: str = " ", end: str = "\n", flush: bool = False) -> None:
+    call.run.meter.read(sep, end)
+    call.run.meter.reserve(len(values) * len(sep))
+    call.run.print(call.run.meter.admit(sep.join(map(str, _data(call, values))) + end))
 
 
-async def _by_key(run: Evaluator, node: ast.Call, scope: Scope) -> Any:
-    """sorted, min, max and group_by."""
-    name, key = _name(node), _keywords(node).get("key")
-    args, named = await run.arguments(node, scope, skip="key")
-    if not key:
-        return call_function(run.meter, name, args, named)
-    items = elements(args[0], run.meter) if len(args) == 1 else args
-    run.meter.read(keys := await _apply_to_all(run, key, items, scope))
-    if name == "group_by":
-        groups: dict[Any, list[Any]] = {}
-        for group, item in zip(keys, items, strict=True):
-            groups.setdefault(group, []).append(item)
-        return run.meter.admit(groups)
-    if name == "sorted":
-        return run.meter.admit([items[i] for i in sorted(range(len(items)), key=keys.__getitem__, **named)])
-    if not items and "default" in named:
-        return named["default"]
-    return items[(min if name == "min" else max)(range(len(items)), key=keys.__getitem__)]
+def _ending(kind: str, call: Call, *values: Any, **named: Any) -> None:
+    call.run.end(kind, lambda: _data(call, (*values, *named.values())))
 
 
-async def _zip(run: Evaluator, node: ast.Call, scope: Scope) -> Any:
-    columns = [elements(await outer(column), run.meter) for column in await run.spread(node.args, scope)]
-    strict = await run.holds(_keywords(node).get("strict", ast.Constant(False)), scope)
-    run.meter.spend(min(map(len, columns), default=0))
-    return collect(run.meter, [collect(run.meter, row) for row in zip(*columns, strict=strict)])
-
-
-async def _enumerate(run: Evaluator, node: ast.Call, scope: Scope) -> Any:
-    items, *start = await run.spread([*node.args, *_keywords(node).values()], scope)
-    rows = list(enumerate(elements(await outer(items), run.meter), *[await run.whole(value) for value in start]))
-    run.meter.spend(len(rows))
-    return collect(run.meter, [collect(run.meter, row) for row in rows])
-
-
-async def _isinstance(run: Evaluator, node: ast.Call, scope: Scope) -> bool:
-    kinds = tuple(TYPES[part.id] for part in ast.walk(node.args[1]) if isinstance(part, ast.Name))
-    value = await run.value(node.args[0], scope)
-    return isinstance(value, kinds) or isinstance(as_data(value), kinds)
-
-
-async def _clock(run: Evaluator, node: ast.Call, scope: Scope) -> Any:
-    # The run's start, so that a resumed plan computes the same arguments.
-    return run.now if _name(node) == "now" else run.now.date()
-
-
-async def _search(run: Evaluator, node: ast.Call, scope: Scope) -> Any:
-    """next, any and all. Over a generator they stop early as in Python, so that no write is made needlessly."""
-    name, loop = _name(node), node.args[0] if node.args else None
-    if not isinstance(loop, ast.GeneratorExp) or (name != "next" and _only_reads(run, loop)):
-        return call_function(run.meter, name, *await run.arguments(node, scope))
-
-    async def first(loops: list[ast.comprehension], around: Scope) -> list[Any]:
-        if not loops:
-            value = await run.value(loop.elt, around)
-            return [value] if name == "next" or bool(as_data(value)) is (name == "any") else []
-        for position, item in enumerate(elements(await run.evaluate(loops[0].iter, around), run.meter)):
-            run.meter.spend(2)
-            inner = around.item(position)
-            if await run.admits(loops[0], item, inner) and (found := await first(loops[1:], inner)):
-                return found
-        return []
-
-    found = await first(loop.generators, scope)
-    rest = [await run.whole(value) for value in await run.spread(node.args[1:], scope)]
-    return call_function(run.meter, name, [found, *rest], {})
-
-
-def _only_reads(run: Evaluator, loop: ast.GeneratorExp) -> bool:
-    calls = [node for node in ast.walk(loop) if isinstance(node, ast.Call)]
-    return {run.step.sites[call].tool.effect for call in calls if call in run.step.sites} == {"read"}
-
-
-FORMS: dict[str, Callable[[Evaluator, ast.Call, Scope], Awaitable[Any]]] = {
-    **dict.fromkeys(("sorted", "min", "max", "group_by"), _by_key),
-    **dict.fromkeys(("next", "any", "all"), _search),
-    **dict.fromkeys(("now", "today"), _clock),
-    "attempt": _attempt,
-    "paginate": _paginate,
+FORMS: dict[str, Callable[..., Any]] = {
+    **{kind: functools.partial(_ending, kind) for kind in ("answer", "join", "find_tools")},
+    "accumulate": _accumulate,
+    "again": lambda call, result: result,
+    "all": functools.partial(_search, False),
+    "any": functools.partial(_search, True),
+    "attrgetter": functools.partial(_getter, field),
+    "cmp_to_key": lambda call, function: Partial(function, [], name="cmp_to_key"),
+    "count": _count,
+    "cycle": _cycle,
+    "datetime.now": _now,
+    "datetime.today": _now,
+    "datetime.utcnow": lambda call: _now(call, UTC).replace(tzinfo=None),
+    "defaultdict": _defaultdict,
+    "enumerate": lambda call, iterable, start=0: _zip(call, _count(call, start), iterable),
+    "filter": lambda call, function, items: call.lazily(_FILTER, function, items),
+    "group_by": _group_by,
+    "isinstance": lambda call, value, kinds: is_instance(value, kinds),
+    "itemgetter": functools.partial(_getter, operators.index),
+    "iter": lambda call, items: call.run.stream(items),
     "map": _map,
-    "filter": _filter,
+    "max": functools.partial(_extreme, max),
+    "min": functools.partial(_extreme, min),
+    "next": _next,
+    "now": lambda call, tz=None: _now(call, tz) if tz else call.run.now,
+    "paginate": _paginate,
+    "partial": lambda call, function, /, *args, **named: Partial(function, list(args), named),
+    "print": _print,
+    "repeat": _repeat,
+    "reversed": lambda call, items: Stream(call.items(items)[::-1].__getitem__),
+    "sorted": sort,
+    "today": lambda call: call.run.now.date(),
+    "type": lambda call, value: class_of(known(value)),
     "zip": _zip,
-    "enumerate": _enumerate,
-    "isinstance": _isinstance,
 }

@@ -1,168 +1,193 @@
-"""The pure functions and methods that a plan may call. Nothing outside these tables is reachable."""
+"""Calls: of tools, of the plan's own functions, of built-ins and of methods."""
 
 import ast
-import json
-import math
-import statistics
-from collections import Counter
-from collections.abc import Callable, Iterable
-from datetime import date, datetime, timedelta
+import time
+from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
-from .errors import PlanError
-from .meter import Meter
-from .operators import binary, format_template
-from .values import Keys, as_data, shape, to_json, to_text, type_name
+from .builtins import BUILTINS, MODULES, Builtin
+from .errors import LimitError, RefusedError, as_plan_error, clip
+from .expressions import Expressions, mapping, member, method
+from .footprint import declared
+from .forms import FORMS, Call, sort
+from .iteration import END
+from .limits import STEPS_PER_SECOND
+from .methods import MUTATORS, call_method, method_owner, takes_items
+from .schema import bind_arguments
+from .scopes import Closure, Frame, Generator, Partial, Scope, Stream
+from .syntax import Site
+from .values import UNKNOWN, NotYet, Opaque, as_data, known, shape
 
-TYPES = {kind.__name__: kind for kind in (bool, dict, float, int, list, set, str, tuple)}
-QUOTE = "quote data"  # Put in by the checker. The space keeps a plan from naming it.
-
-
-def quote(value: Any) -> str:
-    """Mark a tool's output as data, in a way that the output cannot undo."""
-    return "<data>" + to_text(value).replace("</data", "<\\/data") + "</data>"
-
-
-def _date(*parts: Any) -> date:
-    return _datetime(*parts).date()
-
-
-def _datetime(*parts: Any) -> datetime:
-    return datetime.fromisoformat(str(parts[0]).strip()) if len(parts) == 1 else datetime(*parts[:6])
+_FUNCTIONS = (Site, Closure, Partial, Builtin)
+_LAZY = {*MODULES["itertools"].members, "from_iterable"}
+_CALL_BACK = {*_LAZY, "reduce", "loads", "sub", "subn"}
+_SLOW = {name for module in ("re", "statistics", "textwrap", "math") for name in MODULES[module].members}
 
 
-def _round(number: Any, ndigits: int | None = None) -> Any:
-    return round(number, ndigits and max(-400, min(400, ndigits)))  # Python would build 10**ndigits.
+class Functions(Expressions):
+    max_depth: int
+    insists = False  # Inside `again(...)`.
 
+    @abstractmethod
+    def run_body(self, function: ast.FunctionDef, frame: Frame) -> Any: ...
+    @abstractmethod
+    def call_tool(self, site: Site, arguments: Any, frame: Frame) -> Any: ...
 
-def _next(items: Iterable[Any], *default: Any) -> Any:
-    if first := [*items][:1] or default:
-        return first[0]
-    raise PlanError("next() found nothing. Give it a default, as in next(items, None).")
+    def call_node(self, node: ast.Call, frame: Frame) -> Any:
+        function, first = self._callee(node.func, frame)
+        if function is BUILTINS["attempt"]:
+            return self._attempt(node, frame)
+        insisted, self.insists = self.insists, self.insists or function is BUILTINS["again"]
+        try:
+            args = self.spread(node.args, frame)
+            keywords = [(keyword.arg, self.evaluate(keyword.value, frame)) for keyword in node.keywords]
+        finally:
+            self.insists = insisted
+        if function is UNKNOWN:
+            self.look.skip_uses([*self.sites.values()])
+        if function is UNKNOWN or args is UNKNOWN or any(not name and value is UNKNOWN for name, value in keywords):
+            return self.look.skip(frame.scope, node)
+        args, named = [*first, *args], {}
+        for name, value in keywords:
+            if twice := (given := {name: value} if name else mapping(value)).keys() & named.keys():
+                raise TypeError(f"'{min(twice)}' is given twice.")
+            named |= given
+        try:
+            return self.call(function, args, named, self.inner(node, frame))
+        except NotYet:
+            self.look.miss()
+            self.look.skip_uses([function, *args, *named.values()])
+            if first and function.name[1:] in MUTATORS:
+                self.look.forget(frame.scope, node.func) if first[0] is UNKNOWN else self.look.cloud(first[0])
+            raise
 
+    def call(self, function: Any, args: list[Any], named: dict[str, Any], frame: Frame) -> Any:
+        match known(function):
+            case Site():
+                return self._tool(function, args, named, frame)
+            case Closure():
+                return self._closure(function, args, named, frame)
+            case Partial():
+                return self.call(function.function, [*function.args, *args], function.named | named, frame)
+            case Builtin(name=name) if name.startswith("."):
+                return self._method(name[1:], args, named, frame)
+            case Builtin(run=None, name=name) if name in FORMS:
+                return FORMS[name](Call(self, frame), *args, **named)
+            case Builtin(run=run) if run:
+                return self._builtin(function, args, named, frame)
+        raise TypeError(f"A value shaped {shape(function)} cannot be called.")
 
-def _dumps(value: Any, indent: int | None = None, sort_keys: bool = False, ensure_ascii: bool = True) -> str:
-    return json.dumps(to_json(value), indent=indent and min(indent, 8), sort_keys=sort_keys, ensure_ascii=ensure_ascii)
+    def _callee(self, node: ast.expr, frame: Frame) -> tuple[Any, list[Any]]:
+        if isinstance(node, ast.Attribute):
+            owner = self.evaluate(node.value, frame)
+            return (member(owner, node.attr), []) if isinstance(owner, Builtin) else (method(node.attr), [owner])
+        if isinstance(node, ast.Name) and node.id in BUILTINS and node not in self.sites:
+            own = frame.scope.find(node.id)  # After `sum = sum(a)`, the function can still be called.
+            return own if isinstance(own, _FUNCTIONS) else BUILTINS[node.id], []
+        return self.evaluate(node, frame), []
 
+    def _attempt(self, node: ast.Call, frame: Frame) -> Any:
+        default = [*node.args[1:], *(keyword.value for keyword in node.keywords), ast.Constant(None)][0]
+        with self.look.trying() as has_missed:
+            try:
+                value = self.evaluate(node.args[0], frame.guarded())
+                return self.look.skip(frame.scope, default) if has_missed() else value
+            except Exception as error:
+                if not as_plan_error(error).catchable:
+                    raise
+        return self.evaluate(default, frame)
 
-_ON_TEXT: dict[str, Callable[..., Any]] = {
-    "str": lambda value="": str(value),
-    "repr": repr,
-    "json.loads": lambda text: json.loads(text) if isinstance(text, str) else text,
-    QUOTE: lambda value: value if isinstance(value, int | float) else quote(value),
-}
-_ON_DATA: dict[str, Callable[..., Any]] = {
-    **{name: kind for name, kind in TYPES.items() if name != "str"},
-    **{function.__name__: function for function in (abs, all, any, divmod, len, max, min, sorted)},
-    **{function.__name__: function for function in (math.ceil, math.floor, math.log, math.sqrt, statistics.median)},
-    "mean": statistics.fmean,
-    "round": _round,
-    "next": _next,
-    "reversed": lambda items: list(reversed(items)),
-    "Counter": lambda items=(): dict(Counter(items)),
-    "json.dumps": _dumps,
-    "date": _date,
-    "datetime": _datetime,
-    "timedelta": timedelta,
-}
+    def _tool(self, site: Site, args: list[Any], named: dict[str, Any], frame: Frame) -> Any:
+        if self.eager_in and site.order == "write":
+            raise RefusedError(f"{self.eager_in} cannot make writes as it goes. Make them in a `for` loop.")
+        arguments = dict(bind_arguments(site.tool, args, named.items()))
+        try:
+            arguments = {name: self.settled(value, frame, name) for name, value in arguments.items()}
+            self.meter.read(arguments)
+        except NotYet:
+            arguments = UNKNOWN
+        return self.call_tool(site, arguments, frame)
 
+    def _closure(self, function: Closure, args: list[Any], named: dict[str, Any], frame: Frame) -> Any:
+        if frame.depth >= self.max_depth:
+            raise LimitError(f"Calls nest deeper than {self.max_depth} levels (max_nesting). Use a loop.")
+        self.meter.spend(3)
+        node = function.node
+        scope = self.look.once(frame, "scope", lambda: self._scope(function, args, named))
+        frame = frame.within(scope, frame.done, frame.path)
+        frame.depth += 1
+        if isinstance(node, ast.Lambda):
+            return self.evaluate(node.body, frame)
+        frame.turn = frame.path
+        return self.run_body(node, frame)
 
-def _range(meter: Meter, *bounds: int) -> list[int]:
-    numbers = range(*bounds)
-    meter.reserve_items(len(numbers[: 10**15]))
-    return list(numbers)
+    def _scope(self, function: Closure, args: list[Any], named: dict[str, Any]) -> Scope:
+        node, given = function.node, function.node.args
+        positional = [part.arg for part in (*given.posonlyargs, *given.args)]
+        names = [*positional, *(part.arg for part in given.kwonlyargs)]
+        values = dict(zip(positional, args, strict=False))
+        extra = {name: value for name, value in named.items() if name not in names}
+        is_wrong = values.keys() & named.keys() or (extra and not given.kwarg)
+        values = function.defaults | values | {name: named[name] for name in named.keys() - extra.keys()}
+        if is_wrong or len(values) < len(names) or (len(args) > len(positional) and not given.vararg):
+            raise TypeError(f"{function.name}() takes ({clip(ast.unparse(given), 80)}).")
+        values |= {given.vararg.arg: tuple(args[len(positional) :])} if given.vararg else {}
+        values |= {given.kwarg.arg: extra} if given.kwarg else {}
+        return Scope(function.scope, self.locals_of(node), values, self._globals_of(node))
 
+    def _globals_of(self, node: ast.AST) -> frozenset[str]:
+        if node not in self._globals:
+            self._globals[node] = frozenset(declared(node, ast.Global))
+        return self._globals[node]
 
-def _sum(meter: Meter, items: Iterable[Any], start: Any = 0) -> Any:
-    if isinstance(start, int | float):
-        return sum(items, start)
-    for item in items:
-        start = binary(meter, ast.Add, start, item)
-    return start
+    def _method(self, name: str, args: list[Any], named: dict[str, Any], frame: Frame) -> Any:
+        owner, *args = args
+        owner = method_owner(self.peek(owner, frame, "owner") if isinstance(owner, Stream | Generator) else owner, name)
+        if id(owner) in self.look.clouded:
+            raise NotYet
+        if name == "sort":
+            self.look.touch(owner)[:] = sort(Call(self, frame), owner, **named)
+            return None
+        if takes_items(name):
+            args = [self._prepared(name, value, frame, str(position)) for position, value in enumerate(args)]
+        started = time.thread_time() if name in _SLOW else 0
+        result = call_method(self.meter, self.look.touch(owner) if name in MUTATORS else owner, name, args, named)
+        return self._finished(result, started)
 
+    def _builtin(self, function: Builtin, args: list[Any], named: dict[str, Any], frame: Frame) -> Any:
+        assert function.run
+        name, takes = function.name, function.takes
+        if name == "len" and args and isinstance(args[0], Stream | Generator):
+            args = [self.peek(args[0], frame, "len"), *args[1:]]
+        with self.eagerly(f"{name}()" if name in _LAZY else self.eager_in):
+            args = [self._prepared(name, value, frame, str(place), takes) for place, value in enumerate(args)]
+            named = {key: self._prepared(name, value, frame, key, takes) for key, value in named.items()}
+            if takes != "text":
+                args = [known(value) for value in args]
+            if takes != "items":
+                self.meter.read(*args, *named.values())
+            if takes != "text" and name not in ("len", "bool") and args and isinstance(args[0], str | range):
+                self.meter.reserve_items(len(args[0][: 10**15]))  # Most would go through it an item at a time.
+            started = time.thread_time() if name in _SLOW else 0
+            return self._finished(function.run(*[self.meter] * function.is_metered, *args, **named), started)
 
-_METERED: dict[str, Callable[..., Any]] = {
-    "range": _range,
-    "sum": _sum,
-    "pow": lambda meter, base, exponent: binary(meter, ast.Pow, base, exponent),
-}
-# The evaluator runs these itself: they take lambdas, or work on results that are still arriving.
-_SPECIAL = {"attempt", "paginate", "map", "filter", "group_by", "zip", "enumerate", "isinstance", "now", "today"}
-FUNCTIONS = {*_ON_TEXT, *_ON_DATA, *_METERED, *_SPECIAL}
-# As models write them out of habit.
-SPELLINGS = {
-    **{f"math.{name}": name for name in ("ceil", "floor", "log", "sqrt", "pow")},
-    **{f"statistics.{name}": name for name in ("mean", "median")},
-    **{f"{name}.fromisoformat": name for name in ("date", "datetime")},
-    "collections.Counter": "Counter",
-    "datetime.timedelta": "timedelta",
-    "datetime.now": "now",
-    "date.today": "today",
-}
+    def _prepared(self, name: str, value: Any, frame: Frame, key: str, takes: str = "data") -> Any:
+        """An argument as a native function can take it."""
+        if not isinstance(value, Opaque):
+            return as_data(value) if takes == "iterators" else value
+        if isinstance(value, Stream | Generator):
+            if takes != "iterators":
+                return self.items(value, frame, key)
+            pull = self.replayed(frame, key, lambda turn, _: self.pull(value, turn))
+            return iter(pull, END)
+        if name in _CALL_BACK:
+            return self.replayed(frame, key, lambda turn, args: self.call(value, args, {}, turn))
+        return value
 
-_METHODS: dict[type, set[str]] = {
-    kind: set(names.split())
-    for kind, names in {
-        str: "capitalize casefold center count endswith find format index isalnum isalpha isdecimal isdigit islower "
-        "isnumeric isspace istitle isupper join ljust lower lstrip partition removeprefix removesuffix replace rfind "
-        "rindex rjust rpartition rsplit rstrip split splitlines startswith strip swapcase title upper zfill",
-        list: "copy count index",
-        tuple: "count index",
-        dict: "copy get items keys most_common values",
-        set: "copy difference intersection isdisjoint issubset issuperset symmetric_difference union",
-        float: "is_integer",
-        date: "date isoformat isoweekday strftime timestamp weekday",
-        timedelta: "total_seconds",
-    }.items()
-}
-METHODS = set().union(*_METHODS.values())
-
-
-def call_function(meter: Meter, name: str, args: list[Any], named: dict[str, Any]) -> Any:
-    if name not in _ON_TEXT:
-        args = [as_data(arg) for arg in args]
-    if name != "len":
-        meter.read(*args, *named.values())
-    if name not in _ON_TEXT and name not in ("len", "bool") and args and isinstance(args[0], str):
-        meter.reserve_items(len(args[0]))  # Most of these would go through it a character at a time.
-    if name in _METERED:
-        return meter.admit(_METERED[name](meter, *args, **named))
-    return meter.admit((_ON_TEXT.get(name) or _ON_DATA[name])(*args, **named))
-
-
-def call_method(meter: Meter, owner: Any, name: str, args: list[Any], named: dict[str, Any]) -> Any:
-    if name not in _METHODS[str] or (name in _METHODS[list] and isinstance(as_data(owner), list)):
-        owner = as_data(owner)
-    if not any(isinstance(owner, kind) and name in names for kind, names in _METHODS.items()):
-        raise PlanError(f"A {type_name(owner)} has no method {name}(). The value is shaped {shape(owner)}.")
-    if name == "get":
-        meter.read(*args[:1])
-        return owner.get(*args, **named)
-    meter.read(owner, *args, *named.values())
-    if name == "format":
-        return meter.admit(format_template(meter, owner, args, named))
-    if name == "most_common":
-        return meter.admit(Counter(owner).most_common(*args, **named))
-    if name == "join":
-        args = [as_data(arg) for arg in args]
-    if isinstance(owner, str):
-        _reserve_text(meter, owner, name, args)
-    result = getattr(owner, name)(*args, **named)
-    if name in ("keys", "values", "items"):
-        result = Keys(result) if name == "keys" else list(result)
-    return meter.admit(result)
-
-
-def _reserve_text(meter: Meter, text: str, name: str, args: list[Any]) -> None:
-    match name, args:
-        case "replace", [str(old), str(new), *_]:
-            meter.reserve(text.count(old) * len(new))
-        case "join", [items]:
-            meter.reserve_items(len(items))
-            meter.reserve(len(items) * len(text))
-        case "center" | "ljust" | "rjust" | "zfill", [int(width), *_]:
-            meter.reserve(width)
-        case "split" | "rsplit", [str(separator), *_] if separator:
-            meter.reserve_items(text.count(separator) if len(args) == 1 else 0)
-    if name in ("strip", "lstrip", "rstrip", "rfind", "rindex", "rsplit", "rpartition") and args and args[0]:
-        meter.spend(len(text) * len(args[0]) / 4000)  # These are quadratic at worst.
+    def _finished(self, result: Any, started: float) -> Any:
+        if started:  # These take a time that their arguments' size does not tell.
+            self.meter.spend(max(0, time.thread_time() - started - 0.001) * STEPS_PER_SECOND / 2)
+        if isinstance(result, Iterator):
+            return Stream(self.meter.collect(result).__getitem__)
+        return self.meter.admit(result)

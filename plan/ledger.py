@@ -1,4 +1,4 @@
-"""Every call of one run, across its plans. A plan is resumed by evaluating it again against this."""
+"""Every call of one run, across its plans. A plan is resumed by walking it again against this."""
 
 import hashlib
 import json
@@ -6,8 +6,6 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
-
-from .syntax import Tool
 
 Status = Literal["waiting", "pending", "approved", "running", "ok", "error", "skipped", "rejected", "reused"]
 FINISHED = ("ok", "error", "skipped", "rejected")
@@ -18,22 +16,29 @@ UNKNOWN_OUTCOME = "Its outcome is unknown, so it is not repeated: check whether 
 class Task:
     plan: int
     draft: str  # One plan can have two drafts, if the process died while the first was streaming.
-    place: str  # The call site and loop positions.
+    place: str  # The call site and loop positions. Empty until a task of state version 1 is met again.
     key: str  # The tool and the arguments as planned, whatever a reviewer then edits.
+    meaning: str  # The same, with 5.0 as 5 and defaults left out.
     step: str
     line: int
     tool: str
     source: str
-    effect: str | None
+    effect: str | None  # As declared or gated. A guess is not recorded here.
+    is_write: bool  # Whether it is ordered as one.
     args: dict[str, Any]
+    after: str = ""  # For a read, the write that came last before it.
     derived: list[str] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)
     id: str = field(default_factory=lambda: f"call_{secrets.token_hex(10)}")
     status: Status = "waiting"
-    result: Any = None
+    value: str = "null"  # The result, as `dump_value` writes it.
+    shown: Any = None  # The result as the run record has it.
+    is_error_shaped: bool = False  # As {"error": ...} is.
     error: str | None = None
+    raised: str = ""  # The built-in class of the tool's exception.
     unknown_outcome: bool = False
     edited: bool = False
+    decided_at: str = ""  # The checkpoint at which it was approved.
     reuses: str | None = None
     tries: int = 0
     started: float = 0.0
@@ -53,65 +58,57 @@ def call_key(tool: str, args: dict[str, Any]) -> str:
 class Ledger:
     def __init__(self, entries: Iterable[dict[str, Any]] = ()) -> None:
         self.tasks: dict[str, Task] = {}
-        self._by_place: dict[tuple[str, str, str], Task] = {}
-        self._by_key: dict[str, dict[str, list[Task]]] = {}
+        self._by_place: dict[tuple[str, str, str], list[Task]] = {}
+        self._by_meaning: dict[str, dict[str, list[Task]]] = {}
         self._claimed: set[tuple[str, str]] = set()
-        self._last_write: dict[str, float] = {}
-        self._writes: dict[tuple[str, str], float] = {}  # The same, of the writes that each draft made or reused.
         self._last_plan: dict[str, int] = {}  # That made or reused each task.
         for entry in {entry["id"]: entry for entry in entries}.values():
             self.add(task := Task(**entry))
             if task.status == "running":
                 task.abandon("The run stopped while this call was in flight.")
-            self.note_end(task)
+                task.status = "error" if task.unknown_outcome else "waiting"
 
     def add(self, task: Task) -> None:
-        self.tasks[task.id] = self._by_place[task.draft, task.place, task.key] = task
+        self.tasks[task.id] = task
+        self._by_place.setdefault((task.draft, task.place, task.key), []).append(task)
         self._last_plan[task.reuses or task.id] = task.plan
         if task.reuses:
             self._claimed.add((task.draft, task.reuses))
-            self.note_end(self.tasks.get(task.reuses, task), task.draft)
         else:
-            self._by_key.setdefault(task.key, {}).setdefault(task.draft, []).append(task)
+            self._by_meaning.setdefault(task.meaning, {}).setdefault(task.draft, []).append(task)
 
-    def note_end(self, task: Task, draft: str | None = None) -> None:
-        if task.effect == "write" and task.tries:
-            self._last_write[task.source] = max(task.ended, self._last_write.get(task.source, 0))
-            place = (draft or task.draft, task.source)
-            self._writes[place] = max(task.ended, self._writes.get(place, 0))
-
-    def at(self, draft: str, place: str, key: str) -> Task | None:
+    def at(self, call: Task) -> Task | None:
         """This very call, from before a pause or a crash."""
-        task = self._by_place.get((draft, place, key))
-        return self.tasks.get(task.reuses) if task and task.reuses else task
+        if not (found := self._by_place.get((call.draft, call.place, call.key))):
+            if not (unplaced := self._by_place.get((call.draft, "", call.key))):
+                return None
+            found = self._by_place[call.draft, call.place, call.key] = [unplaced.pop(0)]
+            found[0].place, found[0].after, found[0].is_write = call.place, call.after, call.is_write
+        return self.tasks.get(found[0].reuses) if found[0].reuses else found[0]
 
-    def earlier(self, call: Task, tool: Tool, rewrites: int) -> Task | None:
-        """The same call from an earlier plan, unless it is right to make it again.
+    def earlier(self, call: Task, rewrites: int) -> Task | None:
+        """The same call, if it must never be made again, or if it finished in a plan that this one takes the place of.
 
-        The call's plan takes the place of those from number `rewrites` on, as a repair does.
+        Those are the plans from number `rewrites` on.
         """
-        for draft, tasks in self._by_key.get(call.key, {}).items():
+        for draft, tasks in self._by_meaning.get(call.meaning, {}).items():
             for task in tasks if draft != call.draft else ():
                 if task.unknown_outcome or task.status == "rejected":
                     return task
-                if (call.draft, task.id) not in self._claimed and self._still_holds(task, call, tool, rewrites):
+                if (call.draft, task.id) in self._claimed or self._last_plan[task.id] < rewrites:
+                    continue
+                has_failed = task.status == "error" and task.tries and (task.effect != "read" or task.plan == call.plan)
+                # A rewritten plan must read what it read before, or it would add to a balance twice.
+                if (task.status == "ok" or has_failed) and (task.is_write or call.is_write or task.after == call.after):
                     return task
         return None
 
-    def _still_holds(self, task: Task, call: Task, tool: Tool, rewrites: int) -> bool:
-        if self._last_plan[task.id] < rewrites:
-            return task.status == "ok" and (task.effect != "read" or (tool.mergeable and not self.is_outdated(task)))
-        if task.effect != "read":
-            return task.status == "ok" or (task.status == "error" and task.tries > 0)
-        # A rewritten plan must read what it read before, or it would add to a balance twice.
-        is_settled = task.status == "ok" or (task.status == "error" and task.plan == call.plan)
-        return is_settled and self._writes.get((call.draft, task.source), -1) <= task.started
+    def restatable(self, rewrites: int) -> list[Task]:
+        """The writes that succeeded, in order, unless the plans from number `rewrites` on have gone on from them."""
+        writes = [task for task in self.tasks.values() if task.is_write and (task.tries or task.status == "ok")]
+        if any(self._last_plan[task.id] >= rewrites for task in writes):
+            return []
+        return sorted((t for t in writes if t.status == "ok" and not t.is_error_shaped), key=lambda t: t.started)
 
-    def is_outdated(self, task: Task) -> bool:
-        return self._last_write.get(task.source, -1) > task.started
-
-    def first_planned(self, key: str) -> bool:
-        return any(tasks[0].plan == 0 for tasks in self._by_key.get(key, {}).values())
-
-    def entries(self) -> list[dict[str, Any]]:
-        return [vars(task) for task in self.tasks.values()]
+    def first_planned(self, meaning: str) -> bool:
+        return any(tasks[0].plan == 0 for tasks in self._by_meaning.get(meaning, {}).values())

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Container
 
 from .errors import LimitError, PlanError, clip
-from .splitter import LABEL
+from .reader import LABEL
 
 _LABEL = re.compile(LABEL)
 _BRACKETED = re.compile(r"([\w.-]+)\[(.*)\][^\]]*", re.DOTALL)
@@ -110,12 +110,10 @@ class _References(ast.NodeTransformer):
 
 def _syntax_message(text: str, error: Exception) -> str:
     cause = error.msg if isinstance(error, SyntaxError) else str(error)
-    if re.match(r"(for|while|if|elif|else|try|except|def|class|with)\b", text):
-        fix = "A plan has no blocks. Use a comprehension, `a if test else b`, or attempt(call, default)."
-    elif "f-string" in cause:
+    if "f-string" in cause:
         fix = "Inside an f-string's braces, use the other kind of quote and no backslash."
     elif re.search("[“”‘’]", text):
         fix = "Use straight quotes around strings."
     else:
-        fix = "Write one Python statement, such as name = tool(argument=value)."
+        fix = "Write Python, such as name = tool(argument=value)."
     return f"`{clip(text, 80)}` does not parse: {cause}. {fix}"

@@ -4,14 +4,16 @@ import ast
 import operator
 import re
 import string
-from collections.abc import Callable, Mapping, Sequence
-from datetime import date, timedelta
+from collections import deque
+from collections.abc import Callable, KeysView, Mapping, Sequence
+from datetime import date, datetime
+from functools import partial
 from typing import Any
 
 from ..configs.errors import did_you_mean
-from .errors import PlanError, clip
-from .meter import Meter
-from .values import Keys, as_data, shape
+from .errors import PlanError, RefusedError, clip
+from .limits import Meter
+from .values import UNKNOWN, LocalTime, NotYet, View, as_data, known, shape
 
 BINARY: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -24,11 +26,14 @@ BINARY: dict[type, Callable[[Any, Any], Any]] = {
     ast.BitOr: operator.or_,
     ast.BitAnd: operator.and_,
     ast.BitXor: operator.xor,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
 }
 UNARY: dict[type, Callable[[Any], Any]] = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
-    ast.Not: lambda value: not as_data(value),
+    ast.Invert: operator.invert,
+    ast.Not: lambda value: not known(value),
 }
 _COMPARE: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
@@ -42,61 +47,104 @@ _COMPARE: dict[type, Callable[[Any, Any], Any]] = {
     ast.In: lambda item, items: item in as_data(items),
     ast.NotIn: lambda item, items: item not in as_data(items),
 }
-_DATE_FIELDS = {"year", "month", "day", "hour", "minute", "second", "days", "seconds"}
+ADD, MULTIPLY = ast.Add, ast.Mult
+_VIEWS = View | range
 
 
 def binary(meter: Meter, op: type, left: Any, right: Any) -> Any:
-    if isinstance(left, list | dict) or isinstance(right, list | dict):
-        left, right = as_data(left), as_data(right)
-    if op is not ast.Add and (isinstance(left, Keys) or isinstance(right, Keys)):
-        left, right = set(left), set(right)
-    if op is ast.Pow and isinstance(left, int) and isinstance(right, int) and abs(left) > 1:
+    if type(left) not in (int, float) or type(right) not in (int, float):
+        left, right = (left, right) if op is ast.Mod else _alike(left, right)
+        if op is ast.Add and (isinstance(left, _VIEWS) or isinstance(right, _VIEWS)):
+            meter.read(left, right)
+            left, right = list(left), list(right)
+        if op is not ast.Add or isinstance(left, dict):  # Joining two sequences needs none of their items.
+            meter.read(left, right)
+    if op is ast.LShift and isinstance(right, int):
+        meter.reserve_bits(right)
+    elif op is ast.Pow and isinstance(left, int) and isinstance(right, int) and abs(left) > 1:
         meter.reserve_bits((left.bit_length() - 1) * min(max(right, 0), 10**9))
     elif op is ast.Mult:
         for items, times in ((left, right), (right, left)):
             if isinstance(items, str) and isinstance(times, int):
                 meter.reserve(len(items) * times)
-            elif isinstance(items, list | tuple) and isinstance(times, int):
+            elif isinstance(items, list | tuple | deque) and isinstance(times, int):
                 meter.reserve_items(len(items) * times)
     elif op is ast.Mod and isinstance(left, str):
         if "*" in "".join(specs := re.findall(r"%(?:\([^%]*\))?([-+ #0-9.*]*)", left)):
-            raise PlanError("A `*` width is not supported. Use an f-string.")
+            raise RefusedError("A `*` width is not supported. Use an f-string.")
         meter.reserve(_width(" ".join(specs)) + len(specs) * (meter.size(right) if isinstance(right, dict) else 0))
-    if not isinstance(left, int | float):
-        meter.read(left, right)
     return meter.admit(BINARY[op](left, right))
+
+
+def power(meter: Meter, base: Any, exp: Any, mod: int | None = None) -> Any:
+    if mod is None:
+        return binary(meter, ast.Pow, base, exp)
+    meter.spend(exp.bit_length() * mod.bit_length() / 100)
+    return pow(base, exp, mod)
 
 
 def compare(meter: Meter, op: type, left: Any, right: Any) -> bool:
     if op in (ast.In, ast.NotIn):
-        meter.read(left, None if isinstance(as_data(right), dict | set) else right)
-    elif not isinstance(right, int | float | None):
-        meter.read(min(left, right, key=meter.size))
+        is_lookup = isinstance(items := known(right), dict | set | KeysView) or (
+            type(items) is range and type(left) is int
+        )
+        meter.read(left, None if is_lookup else right)
+    elif type(left) not in (int, float) or type(right) not in (int, float):
+        if left is UNKNOWN or right is UNKNOWN:
+            raise NotYet
+        if op not in (ast.Is, ast.IsNot) and left is not None and right is not None:
+            meter.read(left, right)
+            left, right = _alike(left, right)
     return _COMPARE[op](left, right)
 
 
+def _alike(left: Any, right: Any) -> tuple[Any, Any]:
+    """JSON text beside data is data, and a date beside text is text, as a tool's schema describes it."""
+    if left is UNKNOWN or right is UNKNOWN:
+        raise NotYet
+    if isinstance(left, list | dict) or isinstance(right, list | dict):
+        return as_data(left), as_data(right)
+    for one, other, place in ((left, right, 1), (right, left, -1)):
+        if isinstance(one, date) and isinstance(other, str):
+            return (one.isoformat(), other)[::place]  # type: ignore[return-value]
+        if isinstance(one, LocalTime) and isinstance(other, datetime) and other.tzinfo and not one.tzinfo:
+            return (one.astimezone(), other)[::place]  # type: ignore[return-value]
+    return left, right
+
+
 def index(container: Any, key: Any) -> Any:
-    if not (isinstance(key, slice) and isinstance(as_data(container), dict)):
-        container = as_data(container)
-    if isinstance(container, dict) and isinstance(key, int) and key not in container and str(key) in container:
+    if not (isinstance(key, slice) and isinstance(known(container), dict)):
+        container = known(container)
+    if isinstance(container, date | View):
+        container = container.isoformat() if isinstance(container, date) else list(container)
+    if type(container) is dict and type(key) is int and key not in container and str(key) in container:
         key = str(key)  # JSON has only string keys.
     try:
         return container[key]
-    except (LookupError, TypeError):
+    except (LookupError, TypeError) as error:
         missing = f"field {clip(repr(key), 60)}" if isinstance(key, str) else f"item {clip(repr(key), 60)}"
-        hint = did_you_mean(key, map(str, container)) if isinstance(container, dict) and isinstance(key, str) else ""
-        raise PlanError(f"There is no {missing} in a value shaped {shape(container)}.{hint}") from None
+        is_record = isinstance(container, dict) and isinstance(key, str) and len(container) < 200
+        hint = did_you_mean(str(key), map(str, container)) if is_record else ""
+        raise PlanError(f"There is no {missing} in a value shaped {shape(container)}.{hint}", error) from None
 
 
-def field(value: Any, name: str) -> Any:
-    """`value.name` reads a key or a date's part. It never reads a Python attribute."""
-    if isinstance(value, date | timedelta) and name in _DATE_FIELDS:
-        return getattr(value, name)
-    return index(value, name)
+def _with_operator(apply: Callable[..., Any], op: type, meter: Meter, left: Any, right: Any) -> Any:
+    return apply(meter, op, left, right)
+
+
+BY_NAME: dict[str, Callable[..., Any]] = {
+    **{function.__name__: partial(_with_operator, binary, op) for op, function in BINARY.items()},
+    **{f.__name__: partial(_with_operator, compare, op) for op, f in _COMPARE.items() if f.__name__ != "<lambda>"},
+    "neg": lambda meter, value: -value,
+    "not_": lambda meter, value: not as_data(value),
+    "getitem": lambda meter, container, key: index(container, key),
+    "contains": lambda meter, items, item: compare(meter, ast.In, item, items),
+}
+"""The `operator` module of plans."""
 
 
 def format_value(meter: Meter, value: Any, conversion: str | None, spec: str) -> str:
-    meter.read(value)
+    meter.read(value, spec)
     meter.reserve(_width(spec))
     if conversion:
         value = {"r": repr, "s": str, "a": ascii}[conversion](value)
@@ -112,7 +160,7 @@ def format_template(meter: Meter, template: str, args: Sequence[Any], named: Map
         if name is None:
             continue
         if not re.fullmatch(r"\w*", name) or "{" in (spec or ""):
-            raise PlanError(f"A format field must be a plain name or number, not {clip(name, 60)!r}. Use an f-string.")
+            raise RefusedError(f"A format field is a plain name or number, not {clip(name, 60)!r}. Use an f-string.")
         value = index(named, name) if name.isidentifier() else index(args, int(name) if name else next(unnumbered))
         parts.append(format_value(meter, value, conversion, spec or ""))
     return "".join(parts)

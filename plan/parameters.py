@@ -2,24 +2,32 @@
 
 import ast
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from .functions import FUNCTIONS
+from .builtins import BUILTINS
 
 Value = str | int | float
 # Inside longer text, what looks like a name or an identifier: capitalised words, or a word with a digit, / or @.
 _NAME = re.compile(r"[\w.-]+[/@][\w./-]*\w|\b[A-Z\d][\w'-]*(?: (?:(?:of|the|and|de) )*[A-Z\d][\w'-]*)*")
+_LOOK_UPS = {"get", "pop", "setdefault", "itemgetter"}
+_SEARCHES = {"startswith", "endswith", "count", "index", "find", "search", "match", "fullmatch", "findall", "remove"}
 
 
 @dataclass(frozen=True)
 class Literal:
     value: Value
-    role: str  # The parameter or variable that it is given to.
-    tool: str | None  # Whose argument it is part of.
+    role: str = "value"  # The parameter or variable that it is given to.
+    tool: str | None = None  # Whose argument it is part of.
     is_whole: bool = True  # Not a piece of an f-string.
+    use: str = "value"  # Or "prompt"; "label", a new field's name; "key", a look-up; "test", what data is held against.
+    position: int | None = None  # Which of the tool's positional arguments it is in.
+    is_fixed: bool = False  # No variable can stand in its place, as in a `case` pattern.
+
+
+_ANYWHERE = Literal("")
 
 
 @dataclass(frozen=True)
@@ -28,8 +36,6 @@ class Template:
     """The request's own text and the parameters' names, by turns."""
     plan: str
     values: dict[str, Value]
-    leftovers: list[Literal]
-    """The literals that are still written out in the plan."""
 
 
 def generalise(
@@ -37,7 +43,8 @@ def generalise(
 ) -> Template:
     """`steps` are Python statements. Only values that `accepts` become parameters."""
     tree = ast.parse("\n".join(steps))
-    literals = [literal for _, literal in _literals(tree, tools)]
+    written = [(node, literal) for node, literal in find_literals(tree, tools) if _can_vary(literal)]
+    literals = [literal for _, literal in written if literal.use not in ("key", "label")]
     roles: dict[Value, str] = {}
     for literal in literals:
         for value in filter(accepts, _candidates(literal, request, literals)):
@@ -47,7 +54,7 @@ def generalise(
         for start, end in (found.span() for found in _spelling(value).finditer(request)):
             if all(end <= first or last <= start for first, last in spans):
                 spans[start, end] = value
-    taken = {*tools, *FUNCTIONS, *re.findall(r"\w+", " ".join(_variables(tree)))}
+    taken = {*tools, *BUILTINS, *_variables(tree)}
     names: dict[Value, str] = {}
     parts, position = [], 0
     for (start, end), value in sorted(spans.items()):
@@ -56,48 +63,100 @@ def generalise(
             names[value] = next(name for name in options if name not in taken and name not in names.values())
         parts += [request[position:start], names[value]]
         position = end
-    tree = _Replace({node: _with_names(node, names) for node, _ in _literals(tree, tools)}).visit(tree)
-    leftovers = [literal for _, literal in _literals(tree, tools)]
-    return Template([*parts, request[position:]], ast.unparse(tree), {n: v for v, n in names.items()}, leftovers)
+    tree = _Replace({node: _with_names(node, literal, names) for node, literal in written}).visit(tree)
+    return Template([*parts, request[position:]], ast.unparse(tree), {n: v for v, n in names.items()})
 
 
 def with_values(statement: ast.stmt, values: Mapping[str, Any]) -> ast.stmt:
     """Write each parameter's value in its place, so that the checker holds it to the tool's schema."""
-    uses = [node for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id in values]
-    return _Replace({node: ast.parse(repr(values[node.id]), mode="eval").body for node in uses}).visit(statement)
+    replacements = {}
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Name) and node.id in values and not _is_bound(node):
+            replacements[node] = ast.parse(repr(values[node.id]), mode="eval").body
+            for part in ast.walk(replacements[node]):
+                ast.copy_location(part, node)
+    return ast.fix_missing_locations(_Replace(replacements).visit(statement))
 
 
-def assigned_names(statement: ast.stmt) -> set[str]:
-    nodes = list(ast.walk(statement))
-    stored = {node.id for node in nodes if isinstance(node, ast.Name) and type(getattr(node, "ctx", None)) is ast.Store}
-    return stored | {node.arg for node in nodes if isinstance(node, ast.arg)}
+def assigned_names(statement: ast.AST) -> set[str]:
+    """Every name that it binds or deletes, in any scope."""
+    names = set()
+    for node in ast.walk(statement):
+        match node:
+            case ast.Name() if _is_bound(node):
+                names.add(node.id)
+            case ast.alias():
+                names.add(node.asname or node.name.partition(".")[0])
+            case ast.arg(arg=name) | ast.MatchMapping(rest=str(name)):
+                names.add(name)
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                names.add(node.name)
+            case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
+                names.add(name)
+    return names
+
+
+def find_literals(
+    node: ast.AST, tools: Collection[str], place: Literal = _ANYWHERE
+) -> Iterator[tuple[ast.AST, Literal]]:
+    """Every text, number and field name, other than those that give a type or a format, with the place it is in."""
+    inherited = replace(place, is_whole=not isinstance(node, ast.JoinedStr))
+    children: dict[Any, Literal] = dict.fromkeys(ast.iter_child_nodes(node), inherited)
+
+    def mark(parts: Iterable[ast.AST | None], **changes: Any) -> None:
+        children.update({part: replace(children[part], **changes) for part in parts if part})
+
+    match node:
+        case ast.Constant(value=str() | int() | float() as value):
+            yield node, replace(place, value=value)
+        case ast.Expr(value=ast.Constant()):
+            return
+        case ast.FormattedValue():
+            children = {node.value: children[node.value]}
+        case ast.Subscript():
+            mark([node.slice], use="test" if isinstance(node.slice, ast.Slice) else "key")
+        case ast.Attribute():
+            yield node, replace(place, value=node.attr, use="key", is_fixed=True)
+        case ast.Dict():
+            mark(node.keys, use="label")
+        case ast.Compare():
+            mark(children, use="test")
+        case ast.pattern():
+            mark(children, use="test", is_fixed=True)
+        case ast.Call(func=ast.Name(id="llm")):
+            asked = [child for child in children if getattr(child, "arg", None) != "type"]
+            children = dict.fromkeys(asked, Literal("", use="prompt"))
+        case ast.Call(func=ast.Name(id=name)) if name in tools:
+            children = dict.fromkeys(children, Literal("", tool=name))
+            children |= {part: Literal("", tool=name, position=index) for index, part in enumerate(node.args)}
+        case ast.Call(func=ast.Attribute(attr=method, value=owner)):
+            children = {owner: children[node.func], **children}
+            del children[node.func]
+            mark(node.args[:1], use="key" if method in _LOOK_UPS else "test" if method in _SEARCHES else place.use)
+        case ast.Call(func=ast.Name(id="dict")):
+            yield from ((k, replace(place, value=k.arg, use="label", is_fixed=True)) for k in node.keywords if k.arg)
+        case ast.keyword(arg=str(name)) | ast.Assign(targets=[ast.Name(id=name)]):
+            mark(children, role=name)
+        case ast.AnnAssign(target=ast.Name(id=name)):
+            mark(children, role=name)
+    for child, inner in children.items():
+        if child is not getattr(node, "annotation", None) and child is not getattr(node, "returns", None):
+            yield from find_literals(child, tools, inner)
+
+
+def _is_bound(name: ast.Name) -> bool:
+    return isinstance(getattr(name, "ctx", None), ast.Store | ast.Del)
 
 
 def _variables(tree: ast.Module) -> set[str]:
-    return {"answer", "join", "llm"}.union(*map(assigned_names, tree.body))
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    return {"answer", "join", "llm", *used, *assigned_names(tree)}
 
 
-def _literals(
-    node: ast.AST, tools: Collection[str], role: str = "value", tool: str | None = None, is_whole: bool = True
-) -> Iterator[tuple[ast.Constant, Literal]]:
-    """Every text and number, other than those that name a field, an item, a type or a format."""
-    children = list(ast.iter_child_nodes(node))
-    match node:
-        case ast.Constant(value=str() | int() | float() as value) if not isinstance(value, bool):
-            yield node, Literal(value, role, tool, is_whole)
-        case ast.Subscript(slice=ast.Constant() | ast.UnaryOp()) | ast.FormattedValue():
-            children = [node.value]
-        case ast.Dict():
-            children = list(node.values)
-        case ast.Call(func=ast.Attribute(attr="get")):
-            children = [node.func, *node.args[1:]]
-        case ast.Call(func=ast.Name(id=name)) if name in tools or name == "llm":
-            tool, role = (None, "value") if name == "llm" else (name, "value")
-            children = [child for child in children if tool or getattr(child, "arg", None) != "type"]
-        case ast.keyword(arg=str(name)) | ast.Assign(targets=[ast.Name(id=name)]):
-            role = name
-    for child in children:
-        yield from _literals(child, tools, role, tool, not isinstance(node, ast.JoinedStr))
+def _can_vary(literal: Literal) -> bool:
+    """The 1 of `rows[1]` is a position, whatever the request says."""
+    is_position = literal.use == "key" and isinstance(literal.value, int) and literal.value < 10
+    return not (literal.is_fixed or is_position or isinstance(literal.value, bool))
 
 
 def _candidates(literal: Literal, request: str, literals: list[Literal]) -> list[Value]:
@@ -119,11 +178,10 @@ def _spelling(value: Value) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w.,/:-]){re.escape(str(value))}(?![\w/:-]|[.,]\d)")
 
 
-def _with_names(node: ast.Constant, names: Mapping[Value, str]) -> ast.expr:
-    text = node.value
-    if isinstance(text, str | int | float) and text in names:
+def _with_names(node: Any, literal: Literal, names: Mapping[Value, str]) -> ast.expr:
+    if (text := literal.value) in names:
         return ast.Name(names[text])
-    if not isinstance(text, str) or not names:
+    if not isinstance(text, str) or not names or literal.use == "key":
         return node
     longest_first = sorted(names, key=lambda value: -len(str(value)))
     pieces = re.split(f"({'|'.join(_spelling(value).pattern for value in longest_first)})", text)
@@ -153,4 +211,4 @@ class _Replace(ast.NodeTransformer):
                     parts += part.values
                 case _:
                     parts.append(ast.FormattedValue(part, -1, None) if isinstance(part, ast.Name) else part)
-        return ast.JoinedStr(parts)
+        return ast.copy_location(ast.JoinedStr(parts), node)

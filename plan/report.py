@@ -25,6 +25,14 @@ class StepReport(BaseModel):
     tools: dict[str, str] = {}  # The fingerprint of each tool that it names.
 
 
+class Finding(BaseModel):
+    """A step's result or failure, cut to what a model is shown."""
+
+    heading: str
+    text: str | None = None
+    remark: str = ""
+
+
 class PlanReport(BaseModel):
     text: str
     origin: Origin
@@ -35,6 +43,9 @@ class PlanReport(BaseModel):
     is_cut: bool = False
     asked_for: list[str] = []  # What its find_tools() steps describe.
     unknown_tools: list[str] = []
+    ending: str | None = None  # The one that it reached.
+    findings: list[Finding] = []
+    made_calls: bool = True  # Other than those that it reused.
     answer: str | None = None  # If it needs no model to word one.
 
     @property

@@ -3,6 +3,7 @@
 import asyncio
 import random
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, Protocol
 
 from ..configs import Settings
@@ -17,8 +18,13 @@ class Host(Protocol):
     """What running a plan needs from the graph around it."""
 
     def clock(self) -> float: ...
-    def may_gate(self, tool: Tool) -> bool: ...
-    def gates(self, task: Task) -> bool: ...
+    def counts_as_write(self, tool: Tool) -> bool:
+        """By a declaration, a gate or a setting, and not by a guess."""
+        ...
+
+    def may_hold(self, tool: Tool) -> bool: ...
+    def holds(self, task: Task) -> bool: ...
+    async def earlier_result(self, name: str) -> tuple[Any, int] | None: ...
     def refusal(self, task: Task) -> str | None:
         """Why the call may not start, such as a spent budget. Otherwise it is counted."""
 
@@ -26,7 +32,8 @@ class Host(Protocol):
     async def record(self, task: Task) -> None:
         """Return once the task's state would survive a crash."""
 
-    async def call(self, task: Task) -> Any: ...
+    async def call(self, task: Task) -> None:
+        """Put the result in the task, or raise."""
 
 
 class Runner:
@@ -50,7 +57,11 @@ class Runner:
                 self._host.changed(task)
                 await self._call_with_retries(task)
             task.ended = self._host.clock()
-        await self._host.record(task)
+        status, task.status = task.status, "running"  # No pass may see it finished until that is stored.
+        try:
+            await self._host.record(replace(task, status=status))
+        finally:
+            task.status = status
         self._host.changed(task)
 
     async def _call_with_retries(self, task: Task) -> None:
@@ -59,7 +70,7 @@ class Runner:
             limit = asyncio.timeout(None if is_model else self._settings.tool_timeout)
             try:
                 async with limit:
-                    task.result = await self._host.call(task)
+                    await self._host.call(task)
                 task.status = "ok"
                 return
             except Exception as error:
@@ -69,6 +80,7 @@ class Runner:
                     return task.abandon(clip(str(error), 1000))
                 if (delay := self._retry_delay(task, error)) is None:
                     task.status, task.error = "error", clip(str(error), 1000)
+                    task.raised = _builtin_class(error.__cause__)
                     return
             task.tries += 1
             await asyncio.sleep(delay)
@@ -79,3 +91,8 @@ class Runner:
         if (asked := getattr(error, "retry_after", None)) is not None:
             return asked if asked <= MAX_RETRY_AFTER else None
         return self._settings.retry_backoff * 2 ** (task.tries - 1) * random.uniform(1, 1.25)
+
+
+def _builtin_class(error: BaseException | None) -> str:
+    kinds = (kind for kind in type(error).__mro__ if kind.__module__ == "builtins" and issubclass(kind, Exception))
+    return next((kind.__name__ for kind in kinds if not issubclass(kind, UnicodeError | ExceptionGroup)), "")

@@ -1,9 +1,10 @@
 """Holds arguments to a tool's input schema, and field references to its output schema."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from jsonschema import Draft202012Validator
@@ -13,8 +14,9 @@ from referencing import Registry
 from ..configs.errors import did_you_mean
 from .errors import PlanError, clip
 from .syntax import Tool
-from .values import JsonText, to_json, to_text
+from .values import SEQUENCES, JsonText, to_json
 
+T = TypeVar("T")
 _NUMBER = re.compile(r"\s*[-+]?\d{1,300}(\.\d+)?\s*")
 _validators: WeakKeyDictionary[Tool, Any] = WeakKeyDictionary()
 
@@ -82,6 +84,39 @@ def parameter_name(tool: Tool, written: str) -> str:
     raise PlanError(f"{tool.plan_name}() has no parameter '{clip(written, 60)}'.{hint} Its parameters are: {known}.")
 
 
+def bind_arguments(tool: Tool, args: Sequence[T], named: Iterable[tuple[str | None, T]]) -> list[tuple[str | None, T]]:
+    """By the parameters' own names. A name is None for `**mapping`."""
+    if len(args) > len(tool.aliases):
+        listed = f"{len(tool.aliases)} arguments: {', '.join(tool.aliases)}"
+        raise PlanError(f"{tool.plan_name}() takes {listed}. Pass them by name.")
+    arguments: list[tuple[str | None, T]] = list(zip(tool.aliases.values(), args, strict=False))
+    for written, value in named:
+        if (name := written and parameter_name(tool, written)) and name in dict(arguments):
+            raise PlanError(f"{tool.plan_name}() is given '{written}' twice.")
+        arguments.append((name, value))
+    return arguments
+
+
+def plainest(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+    """With 5.0 as 5, and without defaults that were written out. The arguments themselves if they have neither."""
+    plain = _plainest(arguments, Shape(tool.parameters, tool.parameters))
+    return arguments if repr(plain) == repr(arguments) else plain
+
+
+def _plainest(value: Any, shape: Shape) -> Any:
+    if isinstance(value, list):
+        item_shape = shape.item()
+        return [_plainest(item, item_shape) for item in value]
+    if not isinstance(value, dict):
+        return int(value) if type(value) is float and value.is_integer() else value
+    plain = {}
+    for key, item in value.items():
+        part = shape.member(key)
+        if not (isinstance(part.schema, dict) and part.schema.get("default", ...) == item):
+            plain[key] = _plainest(item, part)
+    return plain
+
+
 def require(tool: Tool, given: Iterable[str | None]) -> None:
     if missing := set(tool.parameters.get("required") or ()).difference(given):
         names = [alias for alias, name in tool.aliases.items() if name in missing] or sorted(missing)
@@ -108,10 +143,8 @@ def fit_arguments(tool: Tool, arguments: Mapping[str, Any], *, literal: bool = F
     return fitted
 
 
-def as_parameter(tool: Tool, name: str, value: Any) -> Any:
-    """A quoted reference such as "$1" is text where the parameter takes only text."""
-    is_text = Shape(tool.parameters, tool.parameters).member(name).types() - {"null"} == {"string"}
-    return to_text(value) if is_text else value
+def takes_only_text(tool: Tool, name: str) -> bool:
+    return Shape(tool.parameters, tool.parameters).member(name).types() - {"null"} == {"string"}
 
 
 def _errors(tool: Tool, arguments: dict[str, Any]) -> list[Any]:
@@ -136,9 +169,11 @@ def _fit(value: Any, shape: Shape, literal: bool) -> Any:
             value = float(value) if number[1] else int(value)
     if isinstance(value, dict):
         return {str(key): _fit(item, shape.member(str(key)), literal) for key, item in value.items()}
-    if isinstance(value, list | tuple | set):
+    if isinstance(value, SEQUENCES):
         item_shape = shape.item()
         return [_fit(item, item_shape, literal) for item in value]
+    if isinstance(value, Decimal) and types:
+        value = str(value) if "string" in types else float(value)
     if type(value) is float and value.is_integer() and "integer" in types and "number" not in types:
         return int(value)
     if type(value) in (int, float) and not literal and "string" in types and not types & {"integer", "number"}:

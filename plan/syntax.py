@@ -5,6 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from .values import Opaque
+
+ENDINGS = ("answer", "join", "find_tools")
+
 
 class Tool(Protocol):
     """The part of a catalogue's entry that the language needs."""
@@ -25,6 +29,12 @@ class Tool(Protocol):
     def source(self) -> str: ...
     @property
     def mergeable(self) -> bool: ...
+    @property
+    def guess(self) -> Any: ...  # "read", "write" or None. Type checkers take no cached property for one.
+    @property
+    def group(self) -> str: ...
+    @property
+    def overlaps(self) -> bool: ...
 
 
 class ModelWorker:
@@ -32,8 +42,8 @@ class ModelWorker:
 
     name = plan_name = source = "llm"
     effect: Literal["read"] = "read"
-    mergeable = True
-    returns = None
+    mergeable, overlaps, group = True, False, ""
+    returns = guess = None
 
     def __init__(self) -> None:
         self.aliases = {"prompt": "prompt", "type": "type"}
@@ -46,16 +56,15 @@ class ModelWorker:
 LLM = ModelWorker()
 
 
-@dataclass(frozen=True)
-class Site:
-    """A place in a plan where a tool is called. Inside a comprehension it gives many tasks."""
+@dataclass(eq=False, repr=False)
+class Site(Opaque):
+    """A place in a plan where a tool is named. In a loop it gives many tasks."""
 
     number: int
     tool: Tool
-    arguments: list[tuple[str | None, ast.expr]]  # By the parameter's own name; None for `**mapping`.
-    derived: frozenset[str | None]  # The arguments that hold another call's output.
-    needs: frozenset[str]  # The earlier steps whose calls it waits for.
-    changes_before: int  # How many earlier sites might change something; identical reads merge only within one count.
+    order: Literal["read", "lookup", "write"]  # A lookup is an undeclared tool that is guessed to change nothing.
+    derived: frozenset[str | None] = frozenset()  # The arguments that hold another call's output. None is for `**`.
+    name: str = "tool"
 
 
 Kind = Literal["value", "answer", "join", "find_tools"]
@@ -63,15 +72,20 @@ Kind = Literal["value", "answer", "join", "find_tools"]
 
 @dataclass(frozen=True)
 class Step:
-    """One statement."""
+    """One statement of a plan's top level, which may be a whole block."""
 
     name: str
     line: int
     source: str  # In Python notation, whichever notation it came in.
     kind: Kind
-    value: ast.expr
-    targets: list[ast.expr] = field(default_factory=list)
-    binds: list[str] = field(default_factory=list)
+    node: ast.stmt
+    binds: list[str] = field(default_factory=list)  # The variables that it assigns or changes.
     reads: frozenset[str] = frozenset()
-    needs: frozenset[str] = frozenset()
-    sites: dict[ast.Call, Site] = field(default_factory=dict)
+    needs: frozenset[str] = frozenset()  # The earlier steps whose calls it waits for.
+    sites: dict[ast.AST, Site] = field(default_factory=dict)
+
+    @property
+    def is_assignment(self) -> bool:
+        """Of one value to one name."""
+        targets = self.node.targets if isinstance(self.node, ast.Assign) else [getattr(self.node, "target", None)]
+        return isinstance(self.node, ast.Assign | ast.AnnAssign) and [type(part) for part in targets] == [ast.Name]

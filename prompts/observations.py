@@ -1,16 +1,18 @@
-"""What has happened in a run, written for a model: within a budget, and with tools' text marked as data."""
+"""What a plan did and got, written for a model: within a budget, and with tools' text marked as data."""
 
+import ast
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ..configs.secrets import Redactor
+from ..plan.builtins import quote
 from ..plan.errors import clip
-from ..plan.functions import quote
+from ..plan.footprint import footprint
 from ..plan.ledger import Task
-from ..plan.report import Origin, PlanReport, StepReport
-from ..plan.values import to_json, to_text
+from ..plan.report import Finding, Origin, PlanReport
+from ..plan.scheduler import Outcome, StepRun
+from ..plan.values import load_value, to_text
 from .excerpt import excerpt, shares, size
 
 _BYTES_PER_TOKEN = 4
@@ -26,101 +28,150 @@ class _Item:
     remark: str = ""
 
 
-@dataclass(frozen=True)
-class Observations:
-    plans: list[PlanReport]
-    tasks: Mapping[str, Task]
-    results: Mapping[str, Any]
-    request: str
-
-    def evidence(self, tokens: int) -> str:
-        """Each step with its result or its failure."""
-        budget = tokens * _BYTES_PER_TOKEN
-        items, left_out = _within(self._items(), budget // 2)
-        room = budget - sum(size(item.heading + item.remark) for item in items)
-        wanted = [0 if item.value is _NO_VALUE else size(item.value) for item in items]
-        wanted = [min(w, budget // _USED_SHARE) if item.is_used else w for w, item in zip(wanted, items, strict=True)]
-        lines = [f"[… {left_out:,} earlier steps left out]"] * bool(left_out)
-        for item, share in zip(items, shares(wanted, room), strict=True):
-            lines.append(item.heading)
-            if item.value is not _NO_VALUE:
-                lines.append(quote(excerpt(item.value, max(share, 40), self.request)))
-            lines += [item.remark] * bool(item.remark)
-        if self.plans and (errors := self.plans[-1].errors):
-            lines.append(f"The plan was faulty, so its remaining steps and its writes were not run: {errors[0]}")
-        return Redactor()("\n".join(lines))
-
-    def feedback(self, origin: Origin, reason: str, tokens: int) -> str:
-        """What the planner is told for a further plan. A repair sees the shapes of results, not the results."""
-        if not self.plans:
-            return ""
-        if origin == "replan":
-            return f"Done so far:\n{self.evidence(tokens)}\nMissing: {reason}\nPlan only what is left."
-        last = self.plans[-1]
-        failed_calls = [self._failure(step) for step in last.steps if step.status == "error" and not step.repairable]
-        return Redactor()(
-            f"Your last plan:\n{clip(last.text.strip(), tokens * 2)}\nIts faults:\n{quote(reason)}\n"
-            + "".join(f"{failure}\n" for failure in failed_calls[:5])
-            + "Write the whole plan again, corrected. Calls that have finished are not made again."
+def findings(outcome: Outcome, request: str, tokens: int) -> list[Finding]:
+    """Each step with its result or its failure."""
+    budget, redact = tokens * _BYTES_PER_TOKEN, Redactor()
+    items = _within(_items(outcome), budget // 2)
+    room = budget - sum(size(item.heading + item.remark) for item in items)
+    limits = [0 if item.value is _NO_VALUE else budget // _USED_SHARE if item.is_used else budget for item in items]
+    wanted = [limit and size(excerpt(item.value, limit)) for item, limit in zip(items, limits, strict=True)]
+    return [
+        Finding(
+            heading=redact(item.heading),
+            text=to_text(excerpt(item.value, limit if share >= want else max(share, 40), request, redact))
+            if limit
+            else None,
+            remark=redact(item.remark),
         )
-
-    def results_as_text(self, tokens: int = 500) -> str:
-        """For a person, when no model is there to word them."""
-        items = [item for item in self._items() if item.value is not _NO_VALUE]
-        items, left_out = _within(items, tokens * _BYTES_PER_TOKEN)
-        given = shares([size(item.value) for item in items], tokens * _BYTES_PER_TOKEN)
-        lines = [f"{i.heading}: {to_text(excerpt(i.value, max(s, 40)))}" for i, s in zip(items, given, strict=True)]
-        return Redactor()("\n".join([f"[… {left_out:,} earlier results left out]"] * bool(left_out) + lines))
-
-    def _items(self) -> list[_Item]:
-        plans = self.plans
-        last = plans[-1].steps if plans else []
-        redone = {step.name for step in last}
-        # Of earlier plans, only what still stands: results, and calls that failed and were not planned again.
-        steps = [
-            step
-            for plan in plans[:-1]
-            for step in plan.steps
-            if step.results or (step.status == "error" and not step.repairable and step.name not in redone)
-        ] + last
-        used = {name for step in steps if step.status == "ok" and step.kind == "value" for name in step.reads}
-        join = next((step for step in last if step.kind == "join" and step.status == "ok" and step.reads), None)
-        focus = join and {*(join.results or join.reads)}
-        made = {name for step in steps for name in step.results}
-        earlier = {name for step in last for name in step.reads if name not in made and name in self.results} - redone
-        items = [_Item(f"{name} (from earlier)", to_json(self.results[name]), name in used) for name in sorted(earlier)]
-        for step in steps:
-            if step.status == "ok" and step.results:
-                values = {name: to_json(self.results[name]) for name in step.results}
-                item = _Item(clip(step.source, 400), values[step.results[0]] if len(values) == 1 else values)
-                item.is_used = used.issuperset(values) and not (focus and focus.intersection(values))
-                if focus and not focus.intersection(values) and step in last and (item.is_used or not step.tasks):
-                    item.value = _NO_VALUE
-                item.remark = " ".join([*step.notes, *self._edits(step)])
-                items.append(item)
-            elif step.status != "ok" and (step.kind == "value" or step.status == "error"):
-                tasks = [self.tasks[id] for id in step.tasks]
-                done = [{"args": task.args, "result": task.result} for task in tasks if task.status == "ok"]
-                items.append(_Item(clip(step.source, 400), done or _NO_VALUE, remark=self._failure(step)))
-        return items
-
-    def _edits(self, step: StepReport) -> list[str]:
-        edited = [task for id in step.tasks if (task := self.tasks[id]).edited]
-        return [f"The user changed a call to {task.tool} with {clip(to_text(task.args))}." for task in edited[:5]]
-
-    def _failure(self, step: StepReport) -> str:
-        if step.status != "error":
-            return "Skipped, because a step that it needs did not finish."
-        counts = Counter(self.tasks[id].status for id in step.tasks)
-        tally = f" (calls: {', '.join(f'{n} {status}' for status, n in counts.items())})" if len(step.tasks) > 1 else ""
-        return f"{step.name} failed{tally}: {quote(clip(step.error or '', 600))}"
+        for item, limit, want, share in zip(items, limits, wanted, shares(wanted, room), strict=True)
+    ]
 
 
-def _within(items: list[_Item], limit: int) -> tuple[list[_Item], int]:
+def evidence(plans: list[PlanReport], request: str, tokens: int) -> str:
+    found = [finding for plan in plans[:-1] for finding in plan.findings if finding.text is not None]
+    found += plans[-1].findings if plans else []
+    lines = []
+    for finding, text in zip(found, _fitted(found, request, tokens), strict=True):
+        lines += filter(None, [finding.heading, text is not None and quote(text), finding.remark])
+    if plans and plans[-1].errors:
+        lines.append(f"The plan was faulty, so its remaining steps and its writes were not run: {plans[-1].errors[0]}")
+    return "\n".join(lines)
+
+
+def feedback(plans: list[PlanReport], origin: Origin, reason: str, request: str, tokens: int) -> str:
+    """What the planner is told for a further plan. A repair sees the shapes of results, not the results."""
+    if not plans:
+        return ""
+    if origin == "replan":
+        return f"Done so far:\n{evidence(plans, request, tokens)}\nMissing: {reason}\nPlan only what is left."
+    failed = [step for step in plans[-1].steps if step.status == "error" and not step.repairable]
+    return Redactor()(
+        f"Your last plan:\n{clip(plans[-1].text.strip(), tokens * 2)}\nIts faults:\n{quote(reason)}\n"
+        + "".join(f"{step.name} failed: {quote(step.error)}\n" for step in failed[:5])
+        + "Write the whole plan again, corrected. Calls that have finished are not made again."
+    )
+
+
+def results_as_text(plans: list[PlanReport], tokens: int = 500) -> str:
+    """For a person, when no model is there to word them."""
+    found = [finding for plan in plans for finding in plan.findings if finding.text is not None]
+    return "\n".join(f"{one.heading}: {text}" for one, text in zip(found, _fitted(found, "", tokens), strict=True))
+
+
+def _fitted(found: list[Finding], request: str, tokens: int) -> list[str | None]:
+    given = shares([size(finding.text or "") for finding in found], tokens * _BYTES_PER_TOKEN * 11 // 10)
+    return [one.text and excerpt(one.text, max(share, 40), request) for one, share in zip(found, given, strict=True)]
+
+
+def _items(outcome: Outcome) -> list[_Item]:
+    steps, ending, variables = outcome.steps, outcome.output.ending, outcome.variables
+    owners = {name: run for run in steps for name in run.step.binds}
+    used = {name for run in steps if run.status == "ok" and run.step.kind == "value" for name in run.step.reads}
+    last = next((run for run in steps if ending and run.step.name == ending.step), None)
+    parts = ast.unparse(last.step.node) if last else ""
+    named = {name for name in last.step.reads if name in owners} if last and _joins_names(last, owners) else set()
+    is_focused = bool(ending and ending.kind == "join" and ending.value) or any(run.printed for run in steps)
+    items = []
+    for run in steps:
+        heading, own = _heading(run), [name for name in run.step.binds if owners[name] is run and name in variables]
+        if run.status != "ok":
+            done = [task for task in run.tasks if task.status == "ok"]
+            if run.error or run.tasks:
+                items.append(_Item(heading, _calls(done) or _NO_VALUE, remark=_failure(run)))
+        elif run.step.kind == "value":
+            item = _Item(heading, _value(run, own, variables), remark=_remark(run))
+            item.is_used = bool(run.step.binds) and used.issuperset(own) and named.isdisjoint(own)
+            is_wanted = not named.isdisjoint(own) or (run.tasks and not item.is_used and not run.printed)
+            item.value = item.value if is_wanted or not is_focused else _NO_VALUE
+            items += [item] * (item.value is not _NO_VALUE or bool(item.remark))
+        if run.printed:
+            items.append(_Item(f"Printed at line {run.step.line}", run.printed.removesuffix("\n")))
+    if last and ending and ending.value not in (None, []) and not named:
+        is_one = ending.kind == "join" and len(ending.value) == 1
+        items.append(
+            _Item(
+                clip(parts, 200) if last.step.kind != "value" else ending.kind,
+                ending.value[0] if is_one else ending.value,
+            )
+        )
+    return items
+
+
+def _joins_names(run: StepRun, owners: dict[str, StepRun]) -> bool:
+    match run.step.node:
+        case ast.Expr(value=ast.Call(args=parts, keywords=[])) if run.step.kind == "join":
+            return all(isinstance(part, ast.Name) and part.id in owners for part in parts)
+    return False
+
+
+def _heading(run: StepRun) -> str:
+    first, has_more, _ = run.step.source.partition("\n")
+    return clip(first, 400) + " …" * bool(has_more)
+
+
+def _value(run: StepRun, own: list[str], variables: dict[str, Any]) -> Any:
+    node = run.step.node
+    if run.step.is_assignment:
+        return variables[own[0]] if own else run.value if run.tasks and run.is_data else _NO_VALUE
+    if isinstance(node, ast.Expr) and run.value is not None and run.is_data:
+        return run.value
+    loops = footprint([part.target for part in ast.walk(node) if isinstance(part, ast.For)], {}).assigns
+    changed = footprint([node], {})
+    # A loop's own variables hold only its last turn.
+    kept = [n for n in own if not loops or n in run.step.reads or (n not in loops and n not in changed.assigns)]
+    values = {name: variables[name] for name in kept}
+    calls = _calls([task for task in run.tasks if task.status == "ok" and (task.is_write or not values)])
+    if isinstance(node, ast.Assign) and values:
+        return values
+    return values | ({"calls": calls} if calls else {}) or _NO_VALUE
+
+
+def _calls(tasks: list[Task]) -> list[dict[str, Any]]:
+    return [{"tool": task.tool, "args": task.args, "result": load_value(task.value)} for task in tasks]
+
+
+def _remark(run: StepRun) -> str:
+    """What the step's value does not tell."""
+    edited = [task for task in run.tasks if task.edited]
+    remarks = [f"The user changed a call to {task.tool} with {clip(to_text(task.args))}." for task in edited[:5]]
+    failed = [task for task in run.tasks if task.status == "error" or task.is_error_shaped]
+    if failed and (len(run.tasks) > 1 or failed[0].status == "error" or not run.step.is_assignment):
+        first = quote(clip(f"{to_text(failed[0].args)}: {failed[0].error or to_text(failed[0].shown)}", 400))
+        remarks.append(f"{len(failed)} of its {len(run.tasks)} calls gave an error, first {failed[0].tool} {first}")
+    return " ".join([*run.notes, *remarks])
+
+
+def _failure(run: StepRun) -> str:
+    counts = Counter(task.status for task in run.tasks)
+    tally = f" (calls: {', '.join(f'{n} {status}' for status, n in counts.items())})" if len(run.tasks) > 1 else ""
+    if not run.error:
+        return f"Skipped, because an earlier step did not finish{tally}."
+    return f"{run.step.name} failed{tally}: {quote(clip(run.error.message, 600))}"
+
+
+def _within(items: list[_Item], limit: int) -> list[_Item]:
     """The last items whose headings fit."""
-    count = 0
-    for item in reversed(items):
+    for count, item in enumerate(reversed(items)):
         if (limit := limit - size(item.heading + item.remark) - 20) < 0 and count:
-            break
-        count += 1
-    return items[len(items) - count :], len(items) - count
+            return [_Item(f"[… {len(items) - count:,} earlier steps left out]"), *items[-count:]]
+    return items

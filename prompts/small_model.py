@@ -79,12 +79,12 @@ class SmallModelPrompter(Prompter):
         messages = [SystemMessage(_system(_JOINER, situation)), *_turns(shown), *situation.history[-2:], question]
         return Prompt(messages, llama_options={"grammar": _UNMARKED, "max_tokens": 200})
 
-    def llm_step(self, text: str, kind: str | list[Any], share: float) -> Prompt:
+    def llm_step(self, text: str, kind: str | list[Any]) -> Prompt:
         if isinstance(kind, list):
             rule = " | ".join(json.dumps(to_text(choice), ensure_ascii=False) for choice in kind)
         else:
             rule = _GRAMMARS.get(kind)
-        return replace(super().llm_step(text, kind, share), llama_options={"grammar": rule and f"root ::= {rule}"})
+        return replace(super().llm_step(text, kind), llama_options={"grammar": rule and f"root ::= {rule}"})
 
 
 def _search_unless_certain(choices: list[Choice], search: ToolSpec, request: str) -> list[Choice]:

@@ -9,8 +9,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from ..configs.secrets import Redactor
 from ..models.tokens import estimate_tokens
+from ..plan.builtins import quote
 from ..plan.errors import clip
-from ..plan.functions import quote
 from ..plan.values import to_text
 from ..tools.spec import ToolSpec
 from .excerpt import excerpt

@@ -1,12 +1,11 @@
-"""When a plan may serve another request. A wrong hit is worse than a miss, so every doubt is a miss."""
+"""Whether a request is an earlier one with other values. A wrong hit is worse than a miss, so every doubt is a miss."""
 
 import calendar
 import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-from ..plan.parameters import Literal, Template, Value
-from ..retrieval.text import terms
+from ..plan.parameters import Value
 
 _LONGEST_VALUE = 200
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
@@ -19,7 +18,6 @@ _MORE_THAN_AN_ITEM = re.compile(
 )
 _NEGATION = re.compile(r"(?i)\b(not|never|except|excluding|without|unless|neither|nor|only)\b|n['’]t\b|\bnon-")
 _MARKED_ENDS = {("\n", "\n"), ("\n", ""), ('"', '"'), ("“", "”"), ("`", "`")}
-_UNREMARKABLE = (0, 1, 2, 100)
 
 
 def kind_of(value: Value, before: str = "\n", after: str = "\n") -> str | None:
@@ -39,21 +37,6 @@ def kind_of(value: Value, before: str = "\n", after: str = "\n") -> str | None:
         is_one = "," not in text and all(n or word in _INSIDE_NAMES for n, word in zip(named, words, strict=True))
     is_name = named[0] and named[-1] and is_one
     return "name" if is_name and not re.search(r"[;?\n]", text) and not _NEGATION.search(text) else None
-
-
-def is_reusable(template: Template) -> bool:
-    """Whether all that is left in the plan comes from the request's fixed words, as country="FR" for Paris does not."""
-    fixed = set(terms(" ".join(template.parts[::2])))
-    varying = set(terms(" ".join(map(str, template.values.values())))) - fixed
-
-    def is_explained(literal: Literal) -> bool:
-        if not isinstance(literal.value, str):
-            return not template.values or literal.value in _UNREMARKABLE or str(literal.value) in fixed
-        # Outside a tool's arguments the model may use its own words, though not names or figures.
-        telling = literal.value if literal.tool else " ".join(re.findall(r"(?<!^)\b[A-Z]\w+|\d+", literal.value))
-        return fixed.issuperset(terms(telling)) and varying.isdisjoint(terms(literal.value))
-
-    return all(map(is_explained, template.leftovers))
 
 
 def read_values(parts: list[str], old: Mapping[str, Value], request: str) -> dict[str, Value] | None:

@@ -13,8 +13,7 @@ from langgraph.store.memory import InMemoryStore
 
 from ..configs import Settings
 from ..configs.secrets import Redactor
-from ..plan.ledger import Ledger
-from ..prompts.observations import Observations
+from ..plan.ledger import Ledger, Task
 from ..prompts.transcript import Situation, attachments, history, system_prompt
 from ..retrieval import ToolIndex
 from ..tools.injection import CallContext
@@ -22,7 +21,8 @@ from .budgets import Budgets, Role
 from .gates import Gates
 from .invocation import INVOCATIONS, GraphStep
 from .journal import Journal
-from .migrations import upgraded
+from .large_values import LargeValues
+from .migrations import upgraded, upgraded_task
 from .model_calls import ModelCaller, Speaker
 from .plan_cache import PlanCache, cache_namespace
 from .results import Results
@@ -71,7 +71,10 @@ class NodeContext:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(json.loads(self.state.get("ledger") or "[]"))
+        return self.ledger_with([])
+
+    def ledger_with(self, recovered: list[dict[str, Any]]) -> Ledger:
+        return Ledger(map(upgraded_task, [*json.loads(self.state.get("ledger") or "[]"), *recovered]))
 
     @cached_property
     def results(self) -> Results:
@@ -109,9 +112,15 @@ class NodeContext:
         store = self.runtime.store or self.agent.own_store
         return PlanCache(store, namespace, self.catalogue, self.agent.gates, self.blocking)
 
-    @property
-    def observations(self) -> Observations:
-        return Observations(self.run.plans, self.ledger.tasks, self.results, self.run.request)
+    @cached_property
+    def large_values(self) -> LargeValues:
+        return LargeValues(self.step.journal, self._invocation.large_values)
+
+    async def stored_task(self, task: Task) -> dict[str, Any]:
+        return vars(task) | {"value": await self.large_values.packed(task.value)}
+
+    async def stored_ledger(self) -> str:
+        return json.dumps([await self.stored_task(task) for task in self.ledger.tasks.values()])
 
     def situation(self, share: float = 1) -> Situation:
         """`share` is the part of each budget to use: less than 1 after a prompt was too long."""

@@ -8,6 +8,7 @@ from langchain_core.messages import ToolCall
 from ..configs import Settings, UsageError
 from ..configs.errors import did_you_mean
 from ..plan.ledger import Task
+from ..plan.syntax import Tool
 from ..tools.catalogue import Catalogue
 from ..tools.injection import CallContext
 
@@ -37,8 +38,18 @@ class Gates:
     def __contains__(self, tool_name: str) -> bool:
         return tool_name in self._rules
 
+    def counts_as_write(self, tool: Tool) -> bool:
+        """By a declaration, a gate or a setting, and not by a guess."""
+        is_assumed = tool.effect is None and self._settings.undeclared_tools_write
+        return tool.effect == "write" or is_assumed or tool.name in self._rules
+
+    def may_hold(self, tool: Tool) -> bool:
+        holds_writes = self._settings.approve_writes or self._settings.approve_replan_writes
+        return tool.name in self._rules or (holds_writes and self.counts_as_write(tool))
+
     def holds(self, task: Task, context: CallContext, *, is_new_in_replan: bool) -> bool:
-        """Asked of writes and gated tools only."""
+        if task.effect != "write":
+            return False
         if self._settings.approve_writes or (self._settings.approve_replan_writes and is_new_in_replan):
             return True
         if "when" not in self._rules.get(task.tool, ()):

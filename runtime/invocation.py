@@ -41,6 +41,7 @@ class GraphStep:
 class Invocation:
     budgets: Budgets | None = None
     step: GraphStep | None = None
+    large_values: dict[str, tuple[str, str]] = field(default_factory=dict)
 
 
 class InvocationChannel(UntrackedValue[str]):

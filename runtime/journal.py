@@ -7,7 +7,7 @@ the thread, and are not seen by time travel, which forks a new checkpoint.
 import asyncio
 import json
 from typing import Any, Literal
-from uuid import uuid4
+from uuid import NAMESPACE_OID, uuid4, uuid5
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
@@ -19,7 +19,7 @@ from ..tools.threads import in_thread
 from .migrations import STATE_VERSION, require_known
 
 Kind = Literal["task", "call", "draft"]
-_CHANNEL = "planfold_journal"
+_CHANNEL, _VALUES, _CLAIMS = "planfold_journal", "planfold_value_", "planfold_claim_"
 _LONGEST_WAIT = 60
 
 
@@ -28,6 +28,7 @@ class Journal:
         self.checkpoint_id = step.checkpoint_id
         self._saver = checkpointer_of(config)
         self._writes = bool(self._saver) and not stores_only_at_exit(config)
+        self.is_deferred = bool(self._saver) and not self._writes  # The state will be stored, but this step is not.
         self._blocking = blocking
         thread = str(step.thread_id)  # LangGraph stores a number or a UUID as text.
         self._checkpoints: dict[str, RunnableConfig] = {
@@ -64,16 +65,47 @@ class Journal:
             count, self._unsaved = len(mine), []
             self._batches += 1
             batch = f'{{"version": {STATE_VERSION}, "number": {self._batches}, "entries": [{",".join(mine)}]}}'
-            arguments = (self._own, [(_CHANNEL, batch)], str(uuid4()))
             try:
-                await (
-                    in_thread(self._saver.put_writes, *arguments)
-                    if self._blocking
-                    else self._saver.aput_writes(*arguments)
-                )
+                await self._put(self._own, _CHANNEL, batch, uuid4())
             except BaseException:
                 mine[count:], self._unsaved = self._unsaved, mine  # So that no waiter takes its entry for stored.
                 raise
+
+    async def put_value(self, digest: str, text: str) -> None:
+        if self._writes:
+            await self._put(self._own, _VALUES + digest, text, uuid4())
+
+    async def get_value(self, digest: str, checkpoint_id: str) -> str | None:
+        return next(iter(await self._written(checkpoint_id, _VALUES + digest)), None)
+
+    async def claim(self, task_id: str, checkpoint_id: str) -> bool:
+        """Whether this is the first attempt, in any process, to make a call that was approved at that checkpoint.
+
+        A checkpointer keeps the first write under an id, and ignores later ones.
+        """
+        token = uuid4().hex
+        await self._put(self._at(checkpoint_id), _CLAIMS + task_id, token, uuid5(NAMESPACE_OID, task_id))
+        return await self._written(checkpoint_id, _CLAIMS + task_id) in ([token], [])
+
+    async def has_claims(self) -> bool:
+        return bool(await self._written(self.checkpoint_id, _CLAIMS))
+
+    def _at(self, checkpoint_id: str) -> RunnableConfig:
+        return {"configurable": {**self._own.get("configurable", {}), "checkpoint_id": checkpoint_id}}
+
+    async def _put(self, config: RunnableConfig, channel: str, value: str, write_id: object) -> None:
+        if saver := self._saver:
+            arguments = (config, [(channel, value)], str(write_id))
+            await (in_thread(saver.put_writes, *arguments) if self._blocking else saver.aput_writes(*arguments))
+
+    async def _get(self, config: RunnableConfig) -> CheckpointTuple | None:
+        if not (saver := self._saver):
+            return None
+        return await (in_thread(saver.get_tuple, config) if self._blocking else saver.aget_tuple(config))
+
+    async def _written(self, checkpoint_id: str, prefix: str) -> list[Any]:
+        stored = await self._get(self._at(checkpoint_id))
+        return [value for _, channel, value in (stored and stored.pending_writes) or () if channel.startswith(prefix)]
 
     async def _read(self) -> list[tuple[Kind, dict[str, Any]]]:
         for parent in self._checkpoints.values() if self._writes else ():
@@ -90,12 +122,9 @@ class Journal:
 
     async def _stored(self, config: RunnableConfig) -> CheckpointTuple | None:
         """LangGraph stores a checkpoint while its step already runs, and entries would be lost without it."""
-        assert self._saver
         delay = 0.002
         while delay < _LONGEST_WAIT / 3:  # The delays add up to three times the last.
-            stored = await (
-                in_thread(self._saver.get_tuple, config) if self._blocking else self._saver.aget_tuple(config)
-            )
+            stored = await self._get(config)
             if stored or not self._writes:
                 return stored
             await asyncio.sleep(delay := delay * 1.5)

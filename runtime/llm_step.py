@@ -15,7 +15,7 @@ _PLAIN = {"str": str, "int": int, "float": float, "bool": bool, "dict": dict, "l
 
 
 async def ask_llm(models: ModelCaller, text: str, kind: str | list[Any]) -> Any:
-    reply = await models.call("llm", lambda prompter, share: prompter.llm_step(text, kind, share))
+    reply = await models.call("llm", lambda prompter, _: prompter.llm_step(text, kind))
     if reply.cut:
         raise ValueError(f"The reply is not whole: {reply.cut}.")
     return read_typed(reply.text.strip(), kind)

@@ -3,6 +3,9 @@
 from typing import Any
 
 from ..configs import PlanfoldError
+from ..configs.secrets import Redactor
+from ..plan.values import dump_value, is_error_shaped, load_value, to_text
+from ..prompts.excerpt import excerpt
 
 STATE_VERSION = 2
 
@@ -20,5 +23,25 @@ def upgraded(state: Any) -> Any:
         draft = state.get("draft") or {}
         calls, budget = progress["calls"] + draft.get("calls", []), progress["budget"] or draft.get("budget")
         spending = state.get("spending") or {"seconds": progress["seconds"], "calls": calls, "budget": budget}
-        state = state | {"spending": spending, "progress": progress | {"version": 2}}
+        plans = [plan | {"findings": _findings(plan, state.get("results") or {})} for plan in progress["plans"]]
+        state = state | {"spending": spending, "progress": progress | {"version": 2, "plans": plans}}
     return state
+
+
+def upgraded_task(entry: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 numbered its places otherwise, so the ledger matches these tasks by tool and arguments."""
+    if "result" not in entry:
+        return entry
+    result = (entry := dict(entry)).pop("result")
+    entry |= {"place": "", "meaning": entry["key"], "is_write": entry["effect"] == "write", "value": dump_value(result)}
+    return entry | {"shown": excerpt(result, 4000, redact=Redactor()), "is_error_shaped": is_error_shaped(result)}
+
+
+def _findings(plan: dict[str, Any], results: dict[str, Any]) -> list[dict[str, Any]]:
+    """Version 1 wrote them afresh for each prompt."""
+    found = []
+    for step in plan["steps"]:
+        values = [load_value(results[name]["value"]) for name in step["results"] if name in results]
+        text = to_text(excerpt(values[0] if len(values) == 1 else values, 8000, redact=Redactor())) if values else None
+        found.append({"heading": step["source"], "text": text, "remark": step["error"] or ""})
+    return found

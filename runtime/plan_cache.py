@@ -1,20 +1,23 @@
 """Keeps read-only plans, never results, for later requests that differ only in their values."""
 
+import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.store.base import BaseStore, Op, PutOp, SearchOp
 
-from ..plan.parameters import generalise
+from ..plan.parameters import Template, assigned_names, generalise
 from ..plan.report import PlanReport
 from ..plan.saved import SavedPlan
 from ..retrieval.store import key_of
 from ..tools.catalogue import Catalogue
 from ..tools.threads import in_thread
-from .cache_match import is_reusable, kind_of, read_values
+from .cache_match import kind_of, read_values
+from .cache_review import Review
 from .gates import Gates
 from .invocation import Draft
 
@@ -49,13 +52,22 @@ class PlanCache:
     async def find(self, request: str) -> tuple[Draft, list[str]] | None:
         """The plan for this request, and the tools that it calls."""
         tools, hits = self.catalogue.by_plan_name, []
-        for entry in (item.value for item in await self._ask(SearchOp(self.namespace, limit=MAX_PLANS))):
-            if entry["version"] != CACHE_VERSION:
+        for item in await self._ask(SearchOp(self.namespace, limit=MAX_PLANS)):
+            if (entry := item.value)["version"] != CACHE_VERSION:
                 continue
             values = read_values(entry["parts"], entry["values"], request)
             saved = SavedPlan(entry["plan"], tools=entry["tools"])
-            if values is not None and self._only_reads(saved.tools) and not saved.changed_tools(tools):
-                hits.append((Draft(text=saved.plan, values=values), [tools[name].name for name in saved.tools]))
+            if values is None or not self._only_reads(saved.tools) or saved.changed_tools(tools):
+                continue
+            # An earlier release kept plans by laxer rules, and without their day.
+            review = Review(Template(entry["parts"], saved.plan, entry["values"]), [tools[n] for n in saved.tools])
+            made = date.fromisoformat(entry["day"]) if "day" in entry else item.updated_at.date()
+            is_current = entry.get("day") == date.today().isoformat() or not review.depends_on_day(made)
+            if is_current and review.is_reusable():
+                draft = Draft(
+                    text=saved.plan if values == entry["values"] else review.with_neutral_names(), values=values
+                )
+                hits.append((draft, [tools[name].name for name in saved.tools]))
         # The plan with the fewest parameters matched the most words.
         return min(hits, key=lambda hit: len(hit[0].values), default=None)
 
@@ -64,20 +76,22 @@ class PlanCache:
             return
         steps = plans[-1].steps
         tools = {name: digest for step in steps for name, digest in step.tools.items()}
-        # A repair may build on the names of the plan before it.
-        is_whole = {name for step in steps for name in step.reads} <= {name for step in steps for name in step.results}
-        if not (tools and is_whole and self._only_reads(tools) and all(step.status == "ok" for step in steps)):
+        if not (tools and self._only_reads(tools) and all(step.status == "ok" for step in steps)):
             return
         try:
             template = generalise(request, [step.source for step in steps], tools, lambda v: bool(kind_of(v)))
         except (SyntaxError, ValueError):  # Python 3.11 cannot write every nested f-string.
             return
-        if not is_reusable(template):
+        # A repair may build on the names of the plan before it.
+        defined = assigned_names(ast.parse(template.plan)).union(*(step.results for step in steps))
+        review = Review(template, [self.catalogue.by_plan_name[name] for name in tools])
+        if not (all(defined.issuperset(step.reads) for step in steps) and review.is_reusable()):
             return
         held = sorted(await self._ask(SearchOp(self.namespace, limit=MAX_PLANS)), key=lambda item: item.updated_at)
         if len(held) == MAX_PLANS:
             await self._ask(PutOp(self.namespace, held[0].key, None))
         entry = {"parts": template.parts, "values": template.values, "plan": template.plan, "tools": tools}
+        entry["day"] = date.today().isoformat()
         key = key_of(*template.parts).hex()
         await self._ask(PutOp(self.namespace, key, {"version": CACHE_VERSION, **entry}, index=False))
 

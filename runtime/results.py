@@ -1,43 +1,52 @@
-"""Steps' values by name, for later plans of the run and for follow-up requests."""
+"""A plan's variables, kept for later plans of the run and for follow-up requests."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..configs.secrets import Redactor
 from ..models.tokens import estimate_tokens
+from ..plan.builtins import quote
 from ..plan.errors import clip
-from ..plan.functions import quote
-from ..plan.values import dump_value, load_value, shape, to_text
+from ..plan.scheduler import Outcome
+from ..plan.values import JsonText, dump_value, load_value, shape, to_text
+from .large_values import LargeValues
 
+Entry = dict[str, str]  # The `value` as text or a reference, a word `about` it, and its `source`.
 _KEPT_NAMES = 50
 _KEPT_CHARS = 8_000_000
 _SHORT_VALUE = 60
 
 
-class Results(Mapping[str, Any]):
-    """Oldest first. Values are stored as text, and read only when used."""
+def entries(outcome: Outcome) -> dict[str, Entry]:
+    kept = {}
+    for name, step in {name: run.step for run in outcome.steps for name in run.step.binds}.items():
+        if name in outcome.variables:
+            is_json = type(value := outcome.variables[name]) is JsonText
+            text = dump_value(str(value) if is_json else value)  # As the call's own result, so that it is stored once.
+            about = to_text(value) if len(text) <= _SHORT_VALUE else shape(value)
+            source = clip(step.source.partition(" = ")[2] if step.is_assignment else "a block", 120)
+            kept[name] = {"value": text, "about": about, "source": source} | ({"is_json": "yes"} if is_json else {})
+    return kept
 
-    def __init__(self, stored: Mapping[str, dict[str, str]]) -> None:
+
+class Results:
+    """Oldest first. Values are read only when used."""
+
+    def __init__(self, stored: Mapping[str, Entry]) -> None:
         self.stored = dict(stored)
 
-    def __getitem__(self, name: str) -> Any:
-        return load_value(self.stored[name]["value"])
+    async def load(self, name: str, large: LargeValues) -> tuple[Any, int] | None:
+        """The value and its size."""
+        if not (entry := self.stored.get(name)):
+            return None
+        value = load_value(text := await large.unpacked(entry["value"]))
+        return JsonText(value) if entry.get("is_json") else value, len(text)
 
-    def __contains__(self, name: object) -> bool:
-        return name in self.stored
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.stored)
-
-    def __len__(self) -> int:
-        return len(self.stored)
-
-    def keep(self, name: str, value: Any, source: str) -> dict[str, str] | None:
-        """Store a value, and return the different one that it displaces, if any."""
-        text, before = dump_value(value), self.stored.pop(name, None)
-        about = to_text(value) if len(text) <= _SHORT_VALUE else shape(value)
-        self.stored[name] = {"value": text, "about": about, "source": clip(source.partition(" = ")[2], 120)}
-        return before if before and before["value"] != text else None
+    async def update(self, bound: Iterable[str], kept: dict[str, Entry], large: LargeValues) -> None:
+        """A later plan must not take an older value for one that this plan failed to make."""
+        for name in bound:
+            self.stored.pop(name, None)
+        self.stored |= {name: entry | {"value": await large.packed(entry["value"])} for name, entry in kept.items()}
 
     def described(self, tokens: int) -> dict[str, str]:
         """The shape and the source of each of the latest results that fit."""
@@ -49,10 +58,10 @@ class Results(Mapping[str, Any]):
             known += [(name, about)] * name.isidentifier()
         return dict(reversed(known))
 
-    def for_next_turn(self) -> dict[str, dict[str, str]]:
+    def for_next_turn(self) -> dict[str, Entry]:
         kept, room = [], _KEPT_CHARS
         for name, entry in reversed(self.stored.items()):
-            if name.isidentifier() and len(entry["value"]) <= room and len(kept) < _KEPT_NAMES:
+            if len(entry["value"]) <= room and len(kept) < _KEPT_NAMES:
                 kept.append((name, entry))
                 room -= len(entry["value"])
         return dict(reversed(kept))

@@ -66,7 +66,7 @@ def task_view(task: Task, redact: Redactor, *, with_result: bool = True) -> dict
         "started": round(task.started, 4),
         "ended": round(task.ended, 4),
     }
-    return view | {"result": _shown(redact, task.result, _RESULT_BYTES)} if with_result else view
+    return view | {"result": task.shown} if with_result else view
 
 
 def call_messages(new: list[Task], artifacts: dict[str, Any]) -> list[BaseMessage]:
@@ -80,7 +80,7 @@ def call_messages(new: list[Task], artifacts: dict[str, Any]) -> list[BaseMessag
         AIMessage(note, tool_calls=calls, id=f"calls-{tasks[0].id}"),
         *(
             ToolMessage(
-                to_text(_shown(redact, task.result, _RESULT_BYTES)) if task.status == "ok" else task.error or "",
+                to_text(task.shown) if task.status == "ok" else task.error or "",
                 id=f"result-{task.id}",
                 tool_call_id=task.id,
                 name=task.tool,
@@ -93,25 +93,24 @@ def call_messages(new: list[Task], artifacts: dict[str, Any]) -> list[BaseMessag
 
 
 def _shown_arguments(redact: Redactor, task: Task) -> dict[str, Any]:
-    return {name: _shown(redact, value, _ARGUMENT_BYTES) for name, value in task.args.items()}
+    return {name: shown(value, redact, _ARGUMENT_BYTES) for name, value in task.args.items()}
 
 
-def _shown(redact: Redactor, value: Any, limit: int) -> Any:
+def shown(value: Any, redact: Redactor, limit: int = _RESULT_BYTES) -> Any:
     if value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**6):  # No secret.
         return value
-    if isinstance(value, str):  # Before the cut, which could leave half of a secret.
-        return excerpt(redact(value), limit) if len(value) <= limit else to_text(excerpt(redact(value), limit))
-    text = redact(json.dumps(value))
+    if isinstance(data := excerpt(value, limit, redact=redact), str) or isinstance(value, str):
+        return to_text(data)
+    text = redact(json.dumps(data))
     try:
-        data = _STORABLE.decode(text)
-        return data if len(text) <= limit else excerpt(data, limit)
+        return storable(text)
     except ValueError:  # The secret was a number.
-        return excerpt(text, limit)
+        return text
 
 
-def _storable(digits: str) -> int | str:
-    """Checkpointers cannot store an integer beyond 64 bits."""
+def _integer(digits: str) -> int | str:
     return int(digits) if len(digits) <= 18 or (len(digits) <= 20 and -(2**63) <= int(digits) < 2**64) else digits
 
 
-_STORABLE = json.JSONDecoder(parse_int=_storable)
+storable = json.JSONDecoder(parse_int=_integer).decode
+"""Reads JSON with each integer beyond 64 bits as text, since checkpointers cannot store one."""

@@ -1,19 +1,26 @@
 """What the scheduler needs from the graph: making tool calls, gating them, counting them and recording them."""
 
+from collections.abc import Sized
 from typing import Any
 
 from langchain_core.tools import ToolException
 from langgraph.errors import GraphBubbleUp
 from pydantic import ValidationError
 
+from ..configs import PlanfoldError
 from ..plan.ledger import Task
 from ..plan.syntax import LLM, Tool
+from ..plan.values import dump_value, is_error_shaped
 from ..tools.calling import call_tool
 from ..tools.errors import ToolError
+from ..tools.threads import in_thread
 from .context import NodeContext
 from .llm_step import ask_llm
-from .run_record import task_view
+from .run_record import shown, task_view
 
+ALREADY_DECIDED = (
+    "These calls have already been decided, so this decision was not used. Read the thread's latest state."
+)
 # A fault of the code or of its arguments fails again however often it is tried.
 _LASTING = (ToolException, ValidationError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 
@@ -31,12 +38,18 @@ class ToolCaller:
     def clock(self) -> float:
         return self._node.budgets.clock()
 
-    def may_gate(self, tool: Tool) -> bool:
-        return tool is not LLM and tool.name in self._node.agent.gates
+    def counts_as_write(self, tool: Tool) -> bool:
+        return self._node.agent.gates.counts_as_write(tool)
 
-    def gates(self, task: Task) -> bool:
-        is_new = task.plan > 0 and not self._node.ledger.first_planned(task.key)
+    def may_hold(self, tool: Tool) -> bool:
+        return self._node.agent.gates.may_hold(tool)
+
+    def holds(self, task: Task) -> bool:
+        is_new = task.plan > 0 and not self._node.ledger.first_planned(task.meaning)
         return self._node.agent.gates.holds(task, self._node.call_context, is_new_in_replan=is_new)
+
+    async def earlier_result(self, name: str) -> tuple[Any, int] | None:
+        return await self._node.results.load(name, self._node.large_values)
 
     def refusal(self, task: Task) -> str | None:
         if is_llm(task):
@@ -50,9 +63,21 @@ class ToolCaller:
         self._node.emit("task", **task_view(task, self._node.redact, with_result=False))
 
     async def record(self, task: Task) -> None:
-        await self._node.step.journal.record("task", vars(task))
+        journal = self._node.step.journal
+        await journal.record("task", await self._node.stored_task(task))
+        if task.status == "running" and task.decided_at and not await journal.claim(task.id, task.decided_at):
+            raise PlanfoldError(ALREADY_DECIDED)
 
-    async def call(self, task: Task) -> Any:
+    async def call(self, task: Task) -> None:
+        result = await self._result(task)
+        is_large = isinstance(result, Sized) and len(result) > 1000
+        await in_thread(self._keep, task, result) if is_large else self._keep(task, result)
+
+    def _keep(self, task: Task, result: Any) -> None:
+        task.value, task.is_error_shaped = dump_value(result), is_error_shaped(result)
+        task.shown = shown(result, self._node.redact)
+
+    async def _result(self, task: Task) -> Any:
         node = self._node
         if is_llm(task):
             return await ask_llm(node.models, task.args["prompt"], task.args.get("type", "str"))

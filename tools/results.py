@@ -1,14 +1,29 @@
-"""What a tool returned, as the plain JSON data that plans work on."""
+"""What a tool returned, as the data that plans work on."""
 
 import math
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from datetime import date, datetime, time, timedelta, timezone
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
+from itertools import chain, islice
+from numbers import Integral, Real
 from typing import Any
+from zoneinfo import ZoneInfo
 
+import orjson
 from langchain_core.messages import ToolMessage
 from langchain_core.messages.tool import ToolOutputMixin
 from pydantic_core import to_jsonable_python
 
 from .errors import ToolError
+
+_UNCHANGED = {type(None), str, int, bool, date, timedelta}
+_ONLY_JSON = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
+_FEW = 16
+_DEEPEST = 200
 
 
 @dataclass(frozen=True)
@@ -35,24 +50,141 @@ def read_result(name: str, message: Any, returned: Any) -> ToolResult:
 
 
 def to_data(value: Any) -> Any:
-    """Models, dataclasses, dates, sets and the like become JSON data, in a copy that the tool cannot change later."""
-    if value is None or type(value) in (str, int, bool):
-        return value
+    """A copy that the tool cannot change later. Numbers, dates, tuples, sets and keys keep their types."""
     try:
-        return _finite(to_jsonable_python(value, bytes_mode="base64", fallback=_unknown))
-    except (ValueError, RecursionError) as error:
-        raise ToolError(f"The result is not JSON data: {error}.") from None
+        return _data(value, 0)
+    except (ValueError, OverflowError, RecursionError) as error:
+        raise ToolError(f"The result is not data: {error}.") from None
 
 
-def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, list | dict):
-        for key, item in enumerate(value) if isinstance(value, list) else value.items():
-            if isinstance(item, float | list | dict):
-                value[key] = _finite(item)
-    return value
+def _data(value: Any, depth: int) -> Any:
+    if type(value) in _UNCHANGED:
+        return value
+    if (depth := depth + 1) > _DEEPEST:
+        raise ValueError("it contains itself, or is nested too deeply")
+    match value:
+        case Enum():
+            return _data(value.value, depth)
+        case float() | Fraction():
+            return float(value) if math.isfinite(value) else None
+        case Decimal():
+            return Decimal(value) if value.is_finite() else None
+        case dict() if len(value) < _FEW:
+            return _fields(value.items(), depth)
+        case dict():
+            parts = (dict(pairs) for pairs in _batches(value.items()))
+            return dict(chain.from_iterable((_plain(part) or _fields(part.items(), depth)).items() for part in parts))
+        case list() | tuple():
+            items = _items(value, depth)
+            return tuple(items) if isinstance(value, tuple) and not hasattr(value, "_fields") else items
+        case set() | frozenset():
+            members = [_member(item, depth) for item in value]
+            try:
+                return set(members)
+            except TypeError:  # Frozen models have become dicts.
+                return members
+        case date() | time() | timedelta():
+            return _moment(value)
+    return _from_object(value, depth)
+
+
+def _items(items: Sequence[Any], depth: int) -> list[Any]:
+    if len(items) < _FEW:
+        return [_data(item, depth) for item in items]
+    copies = (_flat_rows(part) or _plain(part) or [_data(item, depth) for item in part] for part in _batches(items))
+    return list(chain.from_iterable(copies))
+
+
+def _flat_rows(rows: list[Any]) -> list[Any] | None:
+    """A copy that shares its cells, if the rows are dicts of values that nothing can change."""
+    if set(map(type, rows)) != {dict} or not _UNCHANGED.issuperset(map(type, set().union(*rows))):
+        return None
+    cells = list(chain.from_iterable(map(dict.values, rows)))
+    numbers = set(map(type, cells)) - _UNCHANGED
+    if not numbers <= {float, Decimal}:
+        return None
+    is_finite = all(all(map(math.isfinite, filter(kind.__instancecheck__, cells))) for kind in numbers)
+    return list(map(dict.copy, rows)) if is_finite else None
+
+
+def _fields(pairs: Iterable[tuple[Any, Any]], depth: int) -> dict[Any, Any]:
+    return {key if type(key) is str else _key(key, depth): _data(item, depth) for key, item in pairs}
+
+
+def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+    """So that one odd row slows only its own batch, and other threads get their turn."""
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, 1000)), [])
+
+
+def _plain(value: Any) -> Any:
+    """A copy, if the value is nothing but JSON data."""
+    try:
+        copy = orjson.loads(orjson.dumps(value, option=_ONLY_JSON))
+    except (TypeError, ValueError):
+        return None
+    return copy if copy == value else None
+
+
+def _member(value: Any, depth: int) -> Any:
+    """As `_data`, but tuples and frozen sets stay hashable."""
+    if isinstance(value, tuple | frozenset):
+        return (tuple if isinstance(value, tuple) else frozenset)(_key(item, depth + 1) for item in value)
+    return _data(value, depth)
+
+
+def _key(value: Any, depth: int) -> Any:
+    return str(value) if isinstance(key := _member(value, depth), list | dict | set) else key
+
+
+def _moment(value: date | time | timedelta) -> Any:
+    """The standard library's own type and zone, whichever library made it."""
+    if value != value:  # pandas' NaT.
+        return None
+    if isinstance(value, timedelta):
+        return timedelta.__add__(timedelta(), value)
+    if not isinstance(value, datetime | time):
+        return date(value.year, value.month, value.day)
+    zone, offset = value.tzinfo, value.utcoffset()
+    if type(zone) not in (ZoneInfo, timezone):
+        zone = None if offset is None else timezone(offset)
+    clock = time(value.hour, value.minute, value.second, value.microsecond, zone, fold=value.fold)
+    return datetime.combine(value, clock) if isinstance(value, datetime) else clock
+
+
+def _from_object(value: Any, depth: int) -> Any:
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return _data(float(value), depth)
+    if isinstance(value, type):
+        return str(value)
+    if serializer := getattr(type(value), "__pydantic_serializer__", None):
+        shown = to_jsonable_python(value, bytes_mode="base64", fallback=_unknown)
+        try:
+            return _with_types(shown, serializer.to_python(value, by_alias=True, warnings=False), depth)
+        except TypeError:  # Pydantic cannot make a set of models into a set of dicts.
+            return _data(shown, depth)
+    if is_dataclass(value):
+        return _fields(((field.name, getattr(value, field.name)) for field in fields(value)), depth)
+    if isinstance(value, deque | Iterator):
+        return _items(list(value), depth)
+    parts: list[Any] = []  # What pydantic does not know is taken apart here, so that its contents keep their types.
+    shown = to_jsonable_python(value, bytes_mode="base64", fallback=lambda unknown: parts.append(_unknown(unknown)))
+    return _data(parts[0], depth) if parts else str.__str__(shown) if isinstance(shown, str) else shown
+
+
+def _with_types(shown: Any, held: Any, depth: int) -> Any:
+    """A model's JSON with the types put back, except where the model hides or rewrites a value in its JSON."""
+    if isinstance(shown, dict) and isinstance(held, dict) and len(shown) == len(held):
+        pairs = zip(shown.values(), held.items(), strict=True)
+        return {_key(key, depth): _with_types(part, item, depth) for part, (key, item) in pairs}
+    if isinstance(shown, list) and isinstance(held, list | tuple | deque) and len(shown) == len(held):
+        items = [_with_types(part, item, depth) for part, item in zip(shown, held, strict=True)]
+        return tuple(items) if type(held) is tuple else items
+    if isinstance(shown, list) and isinstance(held, set | frozenset) and len(shown) == len(held):
+        return _data(held, depth)
+    if isinstance(held, Decimal | date | time | timedelta) and shown == to_jsonable_python(held):
+        return _data(held, depth)
+    return _data(held if isinstance(held, Fraction) else shown, depth)
 
 
 def _unknown(value: Any) -> Any:

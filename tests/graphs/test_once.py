@@ -66,9 +66,9 @@ def test_a_merged_read_is_not_made_again_after_a_pause():
     assert (run["answer"], bank.writes) == ("110", [100, 110])
 
 
-@pytest.mark.parametrize(("effect", "answer"), [("read", "110"), (None, "100\nbalance declares no effect")])
-def test_a_replan_reads_again_or_says_that_it_did_not(effect, answer):
-    assert ask([ADD, "Replan: check", 'answer(balance("a"))'], Bank(effect).tools)["answer"].startswith(answer)
+@pytest.mark.parametrize("effect", ["read", None])
+def test_a_replan_reads_again(effect):
+    assert ask([ADD, "Replan: check", 'answer(balance("a"))'], Bank(effect).tools)["answer"] == "110"
 
 
 def test_a_new_message_on_a_paused_thread_is_told_what_was_done():

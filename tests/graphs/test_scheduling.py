@@ -125,14 +125,14 @@ def test_cancelling_a_run_leaves_no_task_behind():
     assert asyncio.run(scenario()) == ([True], 1)
 
 
-def test_a_replan_reuses_finished_work():
+def test_a_replan_uses_earlier_results_by_name():
     made = []
 
     def look(what: str) -> str:
         made.append(what)
         return what.upper()
 
-    replies = ['a = look("x")', "Replan: also y", 'again = look("x")\nb = look(a + "y")', "Both."]
+    replies = ['a = look("x")', "Replan: also y", 'b = look(a + "y")', "Both."]
     run = ask(replies, [look])
     assert (made, run["answer"], len(run["plans"])) == (["x", "Xy"], "Both.", 2)
     assert "also y" in run["prompts"][2] and "<data>X</data>" in run["prompts"][2]

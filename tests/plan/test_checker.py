@@ -36,7 +36,10 @@ def errors(plan, tools=(find_user, get_order)):
         ('b = a["order_idz"]', "order_ids"),
         ("b = get_order(id=later)\nlater = 1", "later"),
         ("b = get_order(id=1", "does not parse"),
-        ("for i in a:\n    pass", "comprehension"),
+        ("class A:\n    pass", "not part of the plan language"),
+        ("import os", "cannot import os"),
+        ("return a", "answer(value)"),
+        ("def f():\n    return later()", "later"),
     ],
 )
 def test_an_error_gives_the_line_and_the_cause(line, words):
@@ -74,9 +77,7 @@ def test_repairs_are_bounded():
 
 def test_the_examples_in_our_prompts_pass_the_checker():
     assert errors(instructions.EXAMPLE) == []
-    for example in small_examples.SEARCHES:
-        assert errors(example.reply.format(search="find_user(name=")) == []
-    for example in small_examples.CALLS:
+    for example in (*small_examples.SEARCHES, *small_examples.CALLS):
         heads = [line.partition(")")[0].split("(") for line in example.tools.splitlines() if line[0] != " "]
         tools = [described(name, **{p.split(":")[0].strip(" ?"): {} for p in rest.split(",")}) for name, rest in heads]
-        assert errors(example.reply, tools) == []
+        assert errors(example.reply.replace("{search}", "find_user(name="), [find_user, *tools]) == []

@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planfold.configs import Settings
-from planfold.plan.calls import ENDINGS
+from planfold.plan.builtins import BUILTINS
 from planfold.plan.checker import check_plan
-from planfold.plan.functions import FUNCTIONS
-from planfold.plan.syntax import LLM
+from planfold.plan.syntax import ENDINGS, LLM
 from planfold.tools.catalogue import Catalogue
 from planfold.tools.names import RESERVED, plan_names
 from tests.tools.helpers import described, spec_of
@@ -22,13 +21,12 @@ def called_by(plan, tools):
 
 
 def test_the_reserved_names_are_the_language_s_own_words_and_its_python_built_ins():
-    own_words = {*ENDINGS, LLM.name, "attempt", "paginate", "group_by"}
-    assert own_words | (FUNCTIONS & set(dir(builtins))) == RESERVED
-    assert {*ENDINGS, LLM.name} == RESERVED - FUNCTIONS
+    assert {*ENDINGS, LLM.name, "attempt", "paginate", "group_by"} == RESERVED - set(dir(builtins))
+    assert {LLM.name} == RESERVED - BUILTINS.keys()
 
 
 def test_a_tool_named_as_any_function_of_the_language_can_be_called():
-    tools = [described(name) for name in sorted(FUNCTIONS | RESERVED)]
+    tools = [described(name) for name in sorted(name for name in BUILTINS.keys() | RESERVED if name.isidentifier())]
     plan = "\n".join(f"r{number} = {spec.plan_name}()" for number, spec in enumerate(Catalogue(tools)))
     assert called_by(plan, tools) == [tool.name for tool in tools]
 
