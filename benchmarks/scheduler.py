@@ -16,9 +16,11 @@ from langchain import agents
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
-from langchain_core.tools import tool
+from langchain_core.tools import StructuredTool, tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
+from planfold.configs import Settings
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
 
@@ -56,14 +58,14 @@ JOBS = {
 
 @tool
 async def wait(number: int, seconds: float, after: list[int]) -> int:
-    """Wait."""
+    """The number, after a wait."""
     await asyncio.sleep(seconds)
     return number
 
 
 @tool
 def block(number: int, seconds: float, after: list[int]) -> int:
-    """Block."""
+    """The number, after a blocking wait."""
     time.sleep(seconds)
     return number
 
@@ -151,6 +153,44 @@ async def costs(sizes: list[int]) -> str:
     return table(header, rows)
 
 
+async def _timed(plan: str, tools: list[Any], saver: Any = None, **settings: Any) -> tuple[float, float, Any]:
+    """Seconds, the event loop's longest stall, and the run record."""
+    model = ScriptedModel([plan, "Done."])
+    agent, stall = create_agent(model, tools, settings=Settings(max_repairs=0, **settings), checkpointer=saver), 0.0
+    started = time.perf_counter()
+    running = asyncio.create_task(agent.ainvoke(_REQUEST, {"configurable": {"thread_id": next(_threads)}}))
+    while not running.done():
+        tick = time.perf_counter()
+        await asyncio.wait([running], timeout=0.01)
+        stall = max(stall, time.perf_counter() - tick)
+    return time.perf_counter() - started, stall, running.result()["run"]
+
+
+async def programs(sizes: list[int]) -> str:
+    waves = "for n in range(200):\n  r = wait(n, 2, [])\n  if r % 2: continue\n  wait(1000 + r, 2, [])\nanswer(1)"
+    seconds, _, run = await _timed(waves, [wait], max_concurrency=200)
+    rows = [[f"A loop of {len(run['tasks'])} reads of 2 s, in two waves", f"{seconds:.2f} s ({seconds / 4:.2f}x)"]]
+    for size in sizes:
+        chain = f"x = 0\nfor n in range({size}):\n  x = wait(x + 1, 0, [])\nanswer(x)"
+        seconds, _, _ = await _timed(chain, [wait])
+        tracemalloc.start()
+        await _timed(chain, [wait])
+        rows.append(
+            [f"A chain of {size:,} calls", f"{seconds:.1f} s, {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB"]
+        )
+        tracemalloc.stop()
+    seconds, _, run = await _timed("r = [wait(n, 0, []) for n in range(100_000)]", [wait])
+    rows.append(["A fan-out past `max_tasks`", f"{run['status']} in {seconds:.1f} s"])
+    records = [{"id": n, "name": f"person number {n}", "amount": n / 2, "note": "words " * 6} for n in range(470_000)]
+    for name, value in (("rows", records), ("text", "Lorem ipsum. " * 3_850_000)):
+        dump = StructuredTool.from_function(lambda value=value: value, name="dump", description="", args_schema={})
+        seconds, stall, _ = await _timed("a = dump()\njoin(a)", [dump], saver := InMemorySaver())
+        stored = [*saver.blobs.values(), *(write[2] for step in saver.writes.values() for write in step.values())]
+        megabytes = sum(len(data) for _, data in stored) / 1e6
+        rows.append([f"50 MB of {name}", f"{seconds:.1f} s, longest stall {stall:.2f} s, stored as {megabytes:.0f} MB"])
+    return table(["Plan", "Measured"], rows)
+
+
 async def durability() -> str:
     """In a chain no two tasks share a write, so this is the most that a task pays."""
     job = Job([(0, (n - 1,) if n else ()) for n in range(200)], 1e-9)
@@ -179,7 +219,7 @@ async def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[200, 1000, 10_000])
     parser.add_argument("--runs", type=int, default=5000)
     args = parser.parse_args()
-    for part in (shapes(), memory(args.runs), costs(args.sizes), durability()):
+    for part in (shapes(), memory(args.runs), costs(args.sizes), durability(), programs(args.sizes[1:])):
         print(await part, end="\n\n", flush=True)
 
 

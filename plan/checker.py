@@ -129,6 +129,7 @@ class Checker:
             names.shapes.pop(bound, None)
             names.needs.setdefault(bound, frozenset())
         names.shapes |= {bound: inspection.shapes[bound] for bound in touched.assigns & inspection.shapes.keys()}
+        mutates = bool(assigned.mutates) or assigned.mutates_arguments or not isinstance(node, ast.Assign | ast.Expr)
         binds = sorted(touched.assigns | {changed for changed, _ in touched.mutates if changed in names.needs})
         return Step(
             name,
@@ -140,6 +141,7 @@ class Checker:
             frozenset(known_before & touched.reads),
             needs,
             inspection.sites,
+            mutates,
         )
 
     def _kind(self, node: ast.stmt) -> Kind:

@@ -14,9 +14,10 @@ from .runner import Host
 from .schema import fit_arguments, plainest
 from .scopes import MISSING, Frame
 from .syntax import LLM, Site, Step
-from .values import UNKNOWN, from_tool, load_value, to_json
+from .values import UNKNOWN, from_tool, to_json
 
 _WORK_PER_CALL = 100
+_WORTH_KEEPING = 10_000
 _MOST_STARTS = 1000  # In one pass. The rest are only counted, so that a fan-out past the limit is refused at once.
 RESTATED = "{} had already succeeded, so it was not repeated. To repeat a write, wrap it in again(...)."
 
@@ -49,11 +50,11 @@ class Dispatcher:
         # Not before the whole text has had one pass, so that which reads are made does not depend on its speed.
         self.sees_failures = False
         self.tasks_by_step: dict[str, dict[str, Task]] = {}
+        self.texts: dict[int, str] = {}  # Of large results, by the id of the plan's copy.
         self.restated: list[tuple[str, Task]] = []  # With the step that restated each.
         self._host, self._ledger, self._settings, self._round = host, ledger, settings, round
         self._look, self._meter = look, meter
-        self._calls: dict[tuple[str, str], _Call] = {}
-        self._sizes: dict[int, int] = {}
+        self._calls: dict[tuple[str, int], _Call] = {}
         self._reads: dict[tuple[str, str, str], Task] = {}
         self._tally: dict[str | None, Any] = {None: 0}  # How many calls the walk has met, and each group's last write.
         self._history, self._ruled_out = ledger.restatable(round.rewrites), set[int]()
@@ -66,12 +67,8 @@ class Dispatcher:
         self.held: list[Task] = []
         self.unmade: list[Task] = []
         self.awaited: Task | None = None  # What the walk itself is blocked on.
-        self.is_full = self.wants_another_pass = False
+        self.is_full = self.wants_another_pass = self.has_found_work = False
         self._is_settling, self._restating = is_settling, list[tuple[_Call, int]]()
-
-    def size_of(self, value: Any) -> int | None:
-        """Of a result, which need not be measured again."""
-        return self._sizes.get(id(value))
 
     def call(self, site: Site, given: Any, frame: Frame, *, insists: bool) -> Any:
         """The result, or UNKNOWN. `given` is UNKNOWN if an argument is."""
@@ -196,7 +193,7 @@ class Dispatcher:
 
     def _find(self, site: Site, given: dict[str, Any], frame: Frame, after: str) -> _Call:
         place = f"{site.number}{frame.path}@{after}"
-        if not (call := self._calls.get(key := (place, call_key("", to_json(given))))):
+        if not (call := self._calls.get(key := (place, hash(repr(to_json(given)))))):
             try:
                 task = self.new_task(site, self._look.step, place, fit_arguments(site.tool, given))
             except PlanError as error:
@@ -219,6 +216,7 @@ class Dispatcher:
             self._history = [] if call.task.is_write else self._history
             call.is_started = call.is_recorded = True
             self.starting.append(call.task)
+            self.has_found_work |= self._look.is_ahead
             self._assign_to_step(call.task)
 
     def _reuse(self, call: _Call, made: Task) -> _Call:
@@ -247,8 +245,9 @@ class Dispatcher:
                 else PlanError(task.error or "")
             )
         if call.value is MISSING:
-            call.value = from_tool(load_value(task.value))
-            self._sizes[id(call.value)] = len(task.value) // 2
+            call.value = from_tool(self._host.copy_of_result(task))
+            if self._meter.result_sizes is not None and len(task.value) > _WORTH_KEEPING:
+                self._meter.result_sizes[id(call.value)], self.texts[id(call.value)] = len(task.value), task.value
         self._meter.earn(_WORK_PER_CALL + len(task.value))
         return call.value
 

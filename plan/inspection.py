@@ -53,7 +53,9 @@ class Inspection:
         own = {_bound_name(part) for target in _targets(tree) for part in ast.walk(target)}
         self._inner = {name for name, count in self._stores.items() if count > (name in own)}
         self._parameters = {node.arg for node in self._parents if isinstance(node, ast.arg)}
-        self.shapes = {name: names.shapes[name] for name in self._read_names(tree) & names.shapes.keys() - self._inner}
+        self.shapes = {
+            name: names.shapes[name] for name in self._read_names(tree) - self._inner if name in names.shapes
+        }
         for node in (tree, *self._parents):
             self._note(node)
 

@@ -62,6 +62,8 @@ class Interpreter(Functions):
         self.steps.append(step)
         self.sites |= step.sites
         self.number(step.node)
+        if step.mutates:
+            self.meter.result_sizes = None
         self.meter.earn(len(step.source))
 
     def walk(self) -> None:
@@ -142,7 +144,7 @@ class Interpreter(Functions):
             return None
         value = self.evaluate(node.value, frame)
         if frame.scope is self.top.scope and not frame.path and not self.look.is_ahead:
-            self.meter.reserve(self._dispatcher.size_of(value) or self.meter.size(value))  # It will be stored.
+            self.meter.reserve(self.meter.size(value))  # It will be stored.
         for target in [node.target] if isinstance(node, ast.AnnAssign) else getattr(node, "targets", ()):
             self.look.once(frame, (target, "bound"), lambda target=target: self.assign(target, value, frame))
         return value

@@ -14,12 +14,15 @@ MAX_INT_BITS = 10_000
 STEPS_PER_SECOND = 1_000_000
 _BYTES_PER_STEP = 100  # What one native operation gets through in the time of one evaluation step.
 _ITEMS_PER_STEP = 10
+_MANY = 200
+_PLAIN = {str, int, float, bool, type(None), list, dict}
 _CONTAINERS = list | dict | tuple | set | frozenset | deque | View
 
 
 class Meter:
     def __init__(self, settings: Settings, clouded: Container[int]) -> None:
         """`clouded` holds the ids of containers whose contents are not known yet."""
+        self.result_sizes: dict[int, int] | None = {}  # By id. None once the plan has a step that changes a value.
         self.left: float = settings.max_work
         self._settings, self._clouded, self._data_only = settings, clouded, False
 
@@ -83,6 +86,8 @@ class Meter:
     def size(self, value: Any, *, data_only: bool = False) -> int:
         """Roughly the bytes needed to write the value out: a part that occurs twice counts twice."""
         self._data_only = data_only
+        if self.result_sizes and (size := self.result_sizes.get(id(value))):
+            return size
         return self._measure(value, 0, {})
 
     def _measure(self, value: Any, level: int, measured: dict[int, int]) -> int:
@@ -96,7 +101,7 @@ class Meter:
             return self._measure(value.args, level + 1, {})
         if not isinstance(value, _CONTAINERS):
             return 8 * len(value[: 10**15]) if type(value) is range else 8
-        if total := measured.get(id(value), 0):
+        if total := measured.get(id(value)) or (self.result_sizes or measured).get(id(value), 0):
             return total
         if level >= self._settings.max_nesting:
             raise LimitError(f"A value nests deeper than {self._settings.max_nesting} levels (max_nesting).")
@@ -104,6 +109,9 @@ class Meter:
             value, View
         ):  # Its pairs are made anew, and would come to share an id.
             return self._measure(dict(value.mapping), level, {})  # type: ignore[attr-defined]
+        if type(value) is list and len(value) > _MANY and (total := self._measure_plain(value, level)):
+            measured[id(value)] = total
+            return total
         parts: Any = set.__iter__(value) if isinstance(value, set) else value
         for item in chain(value, value.values()) if isinstance(value, dict) else parts:
             if (kind := type(item)) is str:
@@ -116,3 +124,21 @@ class Meter:
                 )
         measured[id(value)] = total = total + 8
         return total
+
+    def _measure_plain(self, items: list[Any], level: int) -> int:
+        """The same for JSON data, a level at a time, which is many times quicker. 0 for anything else."""
+        total = 0
+        for _ in range(level + 1, self._settings.max_nesting):
+            if not (kinds := set(map(type, items))) <= _PLAIN:
+                return 0
+            texts, numbers, lists, dicts = (
+                list(filter(kind.__instancecheck__, items)) if kind in kinds else [] for kind in (str, int, list, dict)
+            )
+            if self._clouded and any(map(self._clouded.__contains__, map(id, chain(texts, lists, dicts)))):
+                raise NotYet
+            total += 4 * len(items) + sum(map(len, texts)) + sum(map(int.bit_length, numbers)) // 4
+            if not (count := sum(map(len, chain(lists, dicts)))):
+                return total
+            self.reserve(total + 4 * count)
+            items = [*chain.from_iterable(chain(lists, map(dict.values, dicts))), *set().union(*dicts)]
+        return 0

@@ -28,6 +28,7 @@ class Host(Protocol):
     def refusal(self, task: Task) -> str | None:
         """Why the call may not start, such as a spent budget. Otherwise it is counted."""
 
+    def copy_of_result(self, task: Task) -> Any: ...
     def changed(self, task: Task) -> None: ...
     async def record(self, task: Task) -> None:
         """Return once the task's state would survive a crash."""

@@ -17,7 +17,8 @@ from .runner import Host, Runner
 from .syntax import Step
 from .values import NotYet, dump_value, load_value
 
-_MOST_PATIENCE = 8  # Looking ahead in vain takes at most a ninth of the time, however long the plan.
+# After looking ahead in vain, wait so many times as long as that took. So time grows linearly, however long the plan.
+_MOST_PATIENCE, _MOST_PATIENCE_IN_A_CHAIN = 2, 32
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Outcome:
     steps: list[StepRun]
     output: Output
     variables: dict[str, Any] = field(default_factory=dict)  # As Python would have left them, and later reads' results.
+    texts: dict[int, str] = field(default_factory=dict)  # Of large results that are unchanged, by id.
 
 
 class Scheduler:
@@ -77,7 +79,7 @@ class Scheduler:
         for step, task in dispatcher.restated:
             interpreter.output.notes.setdefault(step, []).append(RESTATED.format(task.tool))
         variables = {name: value for name, value in interpreter.top.scope.names.items() if self._is_data(value)}
-        outcome = Outcome([], interpreter.output, variables)
+        outcome = Outcome([], interpreter.output, variables, dispatcher.texts if self._meter.result_sizes else {})
         for step in interpreter.steps:
             outcome.steps.append(self._step_run(step, early))
             if step.name in early and step.is_assignment:
@@ -90,7 +92,7 @@ class Scheduler:
         variables, seen = self._interpreter.top.scope.names, set[str]()
         async for step in steps:
             if isinstance(step, Step):
-                for name in step.reads - seen - variables.keys():
+                for name in (name for name in step.reads if name not in seen and name not in variables):
                     if found := await self._host.earlier_result(name):
                         variables[name] = found[0]
                         self._meter.earn(found[1])
@@ -105,7 +107,7 @@ class Scheduler:
         """Says whether there is more to wait for."""
         dispatcher = self._dispatcher
         is_hungry = dispatcher.is_full and self._in_flight < 2 * self._settings.max_concurrency
-        may_look = is_hungry or time.perf_counter() >= self._next_look
+        may_look = is_hungry or (time.perf_counter() >= self._next_look and not dispatcher.is_full)
         if self._runner.stopped:
             return bool(self._in_flight) or dispatcher.is_checked is None
         if may_look or not dispatcher.awaited or dispatcher.awaited.status in FINISHED or not self._in_flight:
@@ -117,7 +119,7 @@ class Scheduler:
             self._pass(may_look=True, is_settling=True)
             if not (self._in_flight or dispatcher.rule_out_restating()):
                 return False
-        if not may_look and not self._timer:
+        if not (may_look or self._timer or dispatcher.is_full):
             self._timer = asyncio.get_running_loop().call_later(self._next_look - time.perf_counter(), self._wake)
         return bool(self._in_flight) or dispatcher.is_checked is None
 
@@ -130,7 +132,9 @@ class Scheduler:
         self._interpreter.walk()
         if look.is_ahead:  # Neither looking ahead nor coming back to the same place counts as the plan's work.
             now = time.perf_counter()
-            self._patience = 1 if dispatcher.starting else min(2 * self._patience, _MOST_PATIENCE)
+            can_use_more = 1 < self._in_flight < 2 * self._settings.max_concurrency
+            most = _MOST_PATIENCE if can_use_more else _MOST_PATIENCE_IN_A_CHAIN
+            self._patience = 1 if dispatcher.has_found_work else min(4 * self._patience, most)
             self._next_look = now + self._patience * (now - look.ahead_since)
             dispatcher.has_counted |= dispatcher.is_full
         dispatcher.is_full |= was_full and not look.is_ahead
@@ -164,7 +168,7 @@ class Scheduler:
     def _is_data(self, value: Any) -> bool:
         """Whether it can be shown and stored."""
         try:
-            self._meter.reserve(self._dispatcher.size_of(value) or self._meter.size(value, data_only=True))
+            self._meter.reserve(self._meter.size(value, data_only=True))
         except (NotYet, PlanError):
             return False
         return True

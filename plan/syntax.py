@@ -83,6 +83,7 @@ class Step:
     reads: frozenset[str] = frozenset()
     needs: frozenset[str] = frozenset()  # The earlier steps whose calls it waits for.
     sites: dict[ast.AST, Site] = field(default_factory=dict)
+    mutates: bool = False  # Whether it may change a value in place.
 
     @property
     def is_assignment(self) -> bool:

@@ -159,13 +159,15 @@ def is_error_shaped(result: Any) -> bool:
 def dump_value(value: Any) -> str:
     """JSON that `load_value` reads back with the same types."""
     with suppress(TypeError):  # Plain data, as most large results are, takes a tenth of the time.
-        if (
-            type(value) in (list, dict)
-            and b'"$"' not in (plain := orjson.dumps(value))
-            and orjson.loads(plain) == value
-        ):
+        if type(value) in (list, dict) and b'"$"' not in (plain := orjson.dumps(value)) and _survives_json(value):
             return plain.decode()
     return json.dumps(_tag(value))
+
+
+def _survives_json(value: list[Any] | dict[Any, Any]) -> bool:
+    """In pieces, so that other threads can run."""
+    pieces = (value[start : start + 500] for start in range(0, len(value), 500)) if isinstance(value, list) else [value]
+    return all(orjson.loads(orjson.dumps(piece)) == piece for piece in pieces)
 
 
 def load_value(text: str) -> Any:

@@ -22,7 +22,8 @@ def entries(outcome: Outcome) -> dict[str, Entry]:
     for name, step in {name: run.step for run in outcome.steps for name in run.step.binds}.items():
         if name in outcome.variables:
             is_json = type(value := outcome.variables[name]) is JsonText
-            text = dump_value(str(value) if is_json else value)  # As the call's own result, so that it is stored once.
+            # As the call's own result, so that it is stored once.
+            text = outcome.texts.get(id(value)) or dump_value(str(value) if is_json else value)
             about = to_text(value) if len(text) <= _SHORT_VALUE else shape(value)
             source = clip(step.source.partition(" = ")[2] if step.is_assignment else "a block", 120)
             kept[name] = {"value": text, "about": about, "source": source} | ({"is_json": "yes"} if is_json else {})

@@ -1,6 +1,5 @@
 """What the scheduler needs from the graph: making tool calls, gating them, counting them and recording them."""
 
-from collections.abc import Sized
 from typing import Any
 
 from langchain_core.tools import ToolException
@@ -10,7 +9,8 @@ from pydantic import ValidationError
 from ..configs import PlanfoldError
 from ..plan.ledger import Task
 from ..plan.syntax import LLM, Tool
-from ..plan.values import dump_value, is_error_shaped
+from ..plan.values import dump_value, is_error_shaped, load_value
+from ..prompts.excerpt import size
 from ..tools.calling import call_tool
 from ..tools.errors import ToolError
 from ..tools.threads import in_thread
@@ -18,6 +18,7 @@ from .context import NodeContext
 from .llm_step import ask_llm
 from .run_record import shown, task_view
 
+_LARGE = 20_000
 ALREADY_DECIDED = (
     "These calls have already been decided, so this decision was not used. Read the thread's latest state."
 )
@@ -33,6 +34,7 @@ class ToolCaller:
     def __init__(self, node: NodeContext) -> None:
         self.artifacts: dict[str, Any] = {}
         self._node = node
+        self._unclaimed: dict[str, Any] = {}  # Results that no plan holds yet.
         self._made = sum(1 for task in node.ledger.tasks.values() if task.tries and not is_llm(task))
 
     def clock(self) -> float:
@@ -70,12 +72,17 @@ class ToolCaller:
 
     async def call(self, task: Task) -> None:
         result = await self._result(task)
-        is_large = isinstance(result, Sized) and len(result) > 1000
+        is_large = size(result, _LARGE) > _LARGE
         await in_thread(self._keep, task, result) if is_large else self._keep(task, result)
 
     def _keep(self, task: Task, result: Any) -> None:
         task.value, task.is_error_shaped = dump_value(result), is_error_shaped(result)
         task.shown = shown(result, self._node.redact)
+        if '"$"' not in task.value:  # Plain JSON data, which loading would give just so.
+            self._unclaimed[task.id] = result
+
+    def copy_of_result(self, task: Task) -> Any:
+        return self._unclaimed.pop(task.id) if task.id in self._unclaimed else load_value(task.value)
 
     async def _result(self, task: Task) -> Any:
         node = self._node

@@ -1,11 +1,13 @@
 """One tool call, made through LangChain so that validation, callbacks and tracing work as in any other agent."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from ..models.langgraph_compat import is_blocking, with_work_wrapped
@@ -18,6 +20,7 @@ from .threads import in_thread
 
 __all__ = ["CallContext", "ToolResult", "call_tool"]
 
+_MOST_TRACED = 10_000
 # LangChain turns a result into message text, in which 4 and "4" look alike. The tool's own outcome is kept here.
 _outcome: ContextVar[dict[str, Any]] = ContextVar("tool_outcome")
 
@@ -80,7 +83,7 @@ def _recording(work: Callable[..., Any], blocks: bool) -> Callable[..., Any]:
         except Exception as error:
             outcome["error"] = error
             raise
-        return outcome["value"]
+        return _for_callbacks(outcome["value"])
 
     async def arun(*args: Any, **kwargs: Any) -> Any:
         outcome = _outcome.get()
@@ -89,9 +92,19 @@ def _recording(work: Callable[..., Any], blocks: bool) -> Callable[..., Any]:
         except Exception as error:
             outcome["error"] = error
             raise
-        return outcome["value"]
+        return _for_callbacks(outcome["value"])
 
     recorder = functools.wraps(work)(run if blocks else arun)
     # LangChain evaluates these on every call, only to find the parameter that takes the config.
     recorder.__annotations__ = {name: kind for name, kind in annotations_of(work).items() if kind is RunnableConfig}
+    vars(recorder)["__signature__"] = inspect.signature(work)  # It asks for this on every call, too.
     return recorder
+
+
+def _for_callbacks(value: Any) -> Any:
+    """LangChain writes a result as JSON in one go, which for a long list would hold up every other call."""
+    if type(value) is tuple and len(value) == 2:  # Perhaps content and an artifact.
+        return _for_callbacks(value[0]), value[1]
+    if type(value) is list and len(value) > _MOST_TRACED and not isinstance(value[0], BaseMessage):
+        return [*value[:_MOST_TRACED], f"[… {len(value) - _MOST_TRACED:,} items left out]"]
+    return value
