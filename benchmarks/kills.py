@@ -21,18 +21,33 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
 
-_PLAN = [
-    'a = read("a")',
-    'b = plain("b")',
-    'c = read("c", a)',
-    'd = [read(f"d{i}", a) for i in range(3)]',
-    'e = [write(f"e{i}", x) for i, x in enumerate(d)]',
-    'f = plain("f", c)',
-    'g = write("g", b)',
-    "join()",
-]
-_INPUTS = {"c": "a", "f": "c", "g": "b"} | {f"d{i}": "a" for i in range(3)} | {f"e{i}": f"d{i}" for i in range(3)}
-_KEYS = {"a", "b", *_INPUTS}
+_PLAN = """
+def save(key, given):
+    saved.append(write(key, given))
+a = read("a")
+b = plain("b")
+c = read("c", a)
+found, saved = [], []
+for i in range(3):
+    found.append(read(f"d{i}", a))
+while found:
+    given = found.pop(0)
+    try:
+        save(f"e{len(saved)}", given)
+    except Exception:
+        write("never")
+try:
+    write("fails", c)
+except Exception:
+    saved += [write(f"g{i}", saved[i]) for i in range(2)]
+plain("h", b)
+join()
+""".strip().splitlines()
+_WRITES = ["b", "e0", "e1", "e2", "fails", "g0", "g1", "h"]
+_INPUTS = {"c": "a", "fails": "c", "g0": "e0", "g1": "e1", "h": "b"}
+_INPUTS |= {f"d{i}": "a" for i in range(3)} | {f"e{i}": f"d{i}" for i in range(3)}
+_KEYS = ["a", "b", "c", "d0", "d1", "d2", *_WRITES[1:]]
+"""In the order in which Python makes the calls."""
 _CONFIG: RunnableConfig = {"configurable": {"thread_id": "killed"}}
 _REQUEST = {"messages": [("user", "Do the job.")]}
 Event = dict[str, Any]
@@ -53,6 +68,8 @@ def _agent(folder: Path, saver: Any) -> Any:
         result = f"{key}:{secrets.token_hex(4)}"  # A repeated or swapped result cannot pass for the first.
         _log(folder, kind="call", key=key, given=given, result=result)
         time.sleep(random.Random(key).uniform(0.005, 0.04))
+        if key == "fails":
+            raise ValueError(result)
         return result
 
     effects = {"read": {"effect": "read"}, "write": {"effect": "write"}, "plain": None}
@@ -63,7 +80,7 @@ def _agent(folder: Path, saver: Any) -> Any:
 
 
 def _note(folder: Path, event: Event) -> None:
-    if event["type"] == "task" and event["status"] == "ok":
+    if event["type"] == "task" and event["status"] in ("ok", "error") and not event["unknown_outcome"]:
         _log(folder, kind="finished", key=event["args"]["key"])
 
 
@@ -101,15 +118,21 @@ def faults_in(events: list[Event]) -> list[str]:
     results = {task["args"]["key"]: task["result"] for task in tasks if task["status"] == "ok"}
     unknown = {task["args"]["key"] for task in tasks if task["unknown_outcome"]}
 
-    def is_excused(key: str | None) -> bool:
-        return key is not None and (key in unknown or is_excused(_INPUTS.get(key)))
+    results |= {task["args"]["key"]: last["fails"] for task in tasks if last.get("fails", "?") in (task["error"] or "")}
+    # A call of unknown outcome ends the plan. Only g0 and g1, items of one comprehension, are independent.
+    cut = min(map(_KEYS.index, unknown), default=len(_KEYS))
+    barred = [key for key in _KEYS[cut + 1 :] if key in _WRITES and (key, _KEYS[cut]) != ("g1", "g0")]
+    writes = [call["key"].replace("g1", "g0") for call in calls if call["key"] in _WRITES]
 
     return [
         *(f"the finished call {key} was repeated" for key in finished if counts[key] > 1),
-        *(f"{key} may change things, and was repeated" for key in counts if key[0] in "befg" and counts[key] > 1),
+        *(f"{key} may change things, and was repeated" for key in counts if key in _WRITES and counts[key] > 1),
         *(f"{c['key']} got another result" for c in calls if c["given"] and c["given"] != last[_INPUTS[c["key"]]]),
         *(f"{key} has another's result" for key, result in results.items() if result != last[key]),
-        *(f"{key} was lost" for key in _KEYS - results.keys() if key in finished or not is_excused(key)),
+        *(f"{key} was lost" for key in {*_KEYS[:cut], *finished} - results.keys()),
+        *(f"{key} was made after a call of unknown outcome" for key in barred if counts[key]),
+        *(f"{key} was made, which Python would not make" for key in counts if key not in _KEYS),
+        *([f"the writes came as {writes}"] if writes != sorted(writes) else []),
     ]
 
 

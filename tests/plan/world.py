@@ -1,0 +1,158 @@
+"""Stateful tools that log their calls, and a plan's run on them by CPython."""
+
+import asyncio
+import copy
+import functools
+import random
+import sys
+from dataclasses import dataclass
+
+from tests.helpers import tool
+
+READS = ("stock", "level", "rows", "record")
+WRITES = ("put", "store", "mark", "tally", "send_note")
+_UNDECLARED = ("get_price", "send_note")
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    args: dict
+    writes_before: int
+
+
+class World:
+    """Every result depends on the writes before it. Whether a call fails depends on its arguments and on them too."""
+
+    def __init__(self):
+        self.cells, self.calls, self.writing, self.faults = [3, 8, 5, 2], [], [], []
+
+    def stock(self, key: int) -> int:
+        """Read a cell."""
+        if (self.level(key) + key) % 19 == 12:
+            raise ValueError("no stock")
+        return self.level(key)
+
+    def level(self, key: int) -> int:
+        """Read a cell."""
+        return self.cells[key % 4]
+
+    def rows(self, key: int) -> list[int]:
+        """Read some cells."""
+        return self.cells[: self.level(key) % 5]
+
+    def record(self, key: int) -> dict:
+        """Read a record."""
+        return {"count": self.level(key), "tags": self.rows(key + 1)}
+
+    def get_price(self, key: int) -> int:
+        """Look up the price of an item."""
+        return self.stock(key) + 1
+
+    def put(self, key: int, value: int) -> int:
+        """Set a cell."""
+        if value % 19 == 11:
+            raise ValueError("refused")
+        self.cells = [(cell * 2 + value + key + place) % 10 for place, cell in enumerate(self.cells)]
+        return self.level(key)
+
+    def store(self, items: list[int]) -> int:
+        """Store items."""
+        return self.put(len(items), sum(items))
+
+    def mark(self, key: int) -> int:
+        """Mark a cell. Marks of different cells commute."""
+        self.cells[key] = (self.cells[key] + 3) % 10
+        return self.cells[key]
+
+    def tally(self, key: int) -> int:
+        """Add to a cell."""
+        return self.put(key, 1)
+
+    def send_note(self, value: int) -> int:
+        """Send a note to the team."""
+        return self.put(0, value)
+
+    @property
+    def writes(self):
+        return [(call.tool, call.args) for call in self.calls if call.tool in WRITES]
+
+    def _log(self, name, args):
+        self.calls.append(Call(name, copy.deepcopy(args), len(self.writes)))
+
+    def functions(self):
+        def logged(name):
+            def call(*args):
+                method = getattr(self, name)
+                self._log(name, dict(zip(method.__code__.co_varnames[1:], args, strict=False)))
+                return method(*args)
+
+            return call
+
+        return {name: logged(name) for name in {*READS, *WRITES, *_UNDECLARED}}
+
+    def tools(self, seed):
+        chance = random.Random(seed)
+
+        def delayed(name):
+            @functools.wraps(getattr(self, name))
+            async def call(**args):
+                if any(not (name == other == "mark" and args != given) for other, given in self.writing):
+                    self.faults.append(f"{name}({args}) started during {self.writing}")
+                self._log(name, args)
+                self.writing += [(name, args)] * (name in WRITES)
+                await asyncio.sleep(chance.choice([0, 0, 0.001, 0.004]))
+                if name in WRITES:
+                    self.writing.remove((name, args))
+                return getattr(self, name)(**args)
+
+            return tool(call, None if name in _UNDECLARED else "write" if name in WRITES else "read")
+
+        return [delayed(name) for name in sorted({*READS, *WRITES, *_UNDECLARED})]
+
+
+class _Ended(BaseException):
+    pass
+
+
+@dataclass
+class Outcome:
+    answer: object = None
+    writes: list = None
+    calls: list = None
+    has_raised: bool = False
+    """Whether anything was raised, even if it was then caught."""
+    is_endless: bool = False
+
+
+def by_python(plan, most_steps=1500):
+    world, outcome, steps = World(), Outcome(), iter(range(most_steps))
+
+    def end(value):
+        # The plan ends here, so what its `finally` blocks go on to do is left out.
+        if outcome.calls is None:
+            outcome.answer, outcome.writes, outcome.calls = copy.deepcopy(value), world.writes, list(world.calls)
+
+    def answer(value):
+        end(value)
+        raise _Ended
+
+    def trace(frame, event, argument):
+        if frame.f_code.co_filename != "<plan>":
+            return None
+        if event == "exception" and argument[0] not in (StopIteration, GeneratorExit, _Ended):
+            outcome.has_raised = True
+        if next(steps, None) is None:
+            outcome.is_endless = True
+            raise _Ended
+        return trace
+
+    code, tracer = compile(plan, "<plan>", "exec"), sys.gettrace()
+    sys.settrace(trace)
+    try:
+        exec(code, world.functions() | {"answer": answer, "print": lambda *_: None})  # noqa: S102  # Our own plans.
+    except (_Ended, ValueError, LookupError, ZeroDivisionError, AssertionError, RuntimeError):
+        end(None)
+    finally:
+        sys.settrace(tracer)
+    return outcome
