@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 from collections import Counter
+from textwrap import dedent
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -74,8 +75,11 @@ def check_gated(plan, seed=0):
         approved.update(map(repr, shown))
         approved.subtract(map(repr, made))
         assert min(approved.values()) >= 0, "a write was made without approval"
-        if not by_python(plan).has_raised:  # A failure may keep Python from a call that was approved.
-            assert in_order(shown) == in_order(made)
+    if not (python := by_python(plan)).has_raised:  # A failure may keep Python from a call that was approved.
+        assert not +approved, "a write was shown that Python does not make"
+        for shown, _ in batches:
+            remaining = iter(python.writes)
+            assert all(call in remaining for call in shown), "a batch is not in the plan's order"
 
 
 @pytest.mark.parametrize("seed", seeds(0, 150))
@@ -91,3 +95,105 @@ def test_a_streamed_plan_does_what_python_does(seed):
 @pytest.mark.parametrize("seed", seeds(200, 250))
 def test_approved_writes_are_those_shown_and_those_python_makes(seed):
     check_gated(ending_program(seed), seed)
+
+
+FOUND = {
+    "a dict's values are read as the loop comes to them": """
+        owed = {1: 1, 2: 2}
+        for key, value in owed.items():
+            owed[2] += put(key, value)
+        for value in owed.values():
+            owed[2] = put(0, value)
+    """,
+    "a view follows its dict": """
+        seen = {1: 1}
+        keys = seen.keys()
+        if stock(1):
+            seen[2] = 2
+        get_price(len(keys))
+        for key in keys:
+            get_price(key)
+    """,
+    "reversed() follows its list": """
+        rest = [1, 2, 3]
+        for item in reversed(rest):
+            rest[0] = put(0, item) + 20
+    """,
+    "a missing method fails before its arguments are made": "{}.get(1).append(put(1, 1))",
+    "extend() sees what it has added": """
+        once = []
+        once.extend(n for n in [1, 1, stock(2), 5] if n not in once)
+        once += (n for n in [7, 7] if n not in once)
+        store(once)
+    """,
+    "`in` stops at the first match": """
+        rest = iter([1, 2, 3])
+        store([int(2 in rest), *rest])
+        put(0, int(1 in (tally(n) * 0 + n for n in [0, 1, 2])))
+    """,
+    "a generator that has failed is finished": """
+        rest = (6 // n for n in [0, 1])
+        try:
+            next(rest)
+        except ZeroDivisionError:
+            put(0, next(rest, 9))
+    """,
+    "a failure is not undone by a later pass": """
+        rest = (6 // n for n in [0, 1])
+        first = next(rest, 9)
+        stock(1)
+        put(0, first)
+    """,
+    "items that share a variable write in order": """
+        done = 0
+        def save(key):
+            global done
+            try:
+                put(key, 11 + done)
+                done += 1
+            except ValueError:
+                done += 2
+        [save(key) for key in range(3)]
+    """,
+    "a shadowed built-in waits for its branch": """
+        if stock(1):
+            abs = lambda n: 7
+        get_price(abs(-1))
+    """,
+    "a dict takes pairs in place": """
+        found = {}
+        try:
+            found |= [(1, 2)]
+        except TypeError:
+            put(0, 0)
+        store(list(found))
+    """,
+    "json is indented as asked": """
+        import json
+        store([len(json.dumps([1], indent=indent)) for indent in (10, "\\t", 0, None)])
+    """,
+    "chain() is lazy": """
+        from itertools import chain
+        for item in chain([1], map(tally, [1, 2, 3])):
+            if put(0, item) >= 0 and item != 1:
+                break
+    """,
+}
+
+
+@pytest.mark.parametrize("check", [check_saved, check_gated])
+@pytest.mark.parametrize("plan", FOUND.values(), ids=FOUND)
+def test_a_corner_of_python_is_kept(plan, check):
+    check(f"{dedent(plan).strip()}\nanswer([1])")
+
+
+def test_text_that_holds_json_is_added_to_as_text():
+    def read() -> str:
+        return "[1]"
+
+    run = execute('from urllib.parse import quote\ntext = read()\nurl = quote(text)\ntext += "!"\nanswer([text, url])', [read])
+    assert json.loads(run["answer"]) == ["[1]!", "%5B1%5D"]
+
+
+def test_a_frozenset_has_one_order_in_every_process():
+    assert execute('answer("".join(frozenset("hgfedcba") | {"i"}))')["answer"] == "abcdefghi"

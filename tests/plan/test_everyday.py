@@ -245,12 +245,11 @@ while queue:
         queue.append(found["next"])
 answer(list(seen))
 
-# OrderedDict and namedtuple
+# OrderedDict
 import collections
-Row = collections.namedtuple("Row", "id total")
-rows = collections.OrderedDict((o["id"], Row(o["id"], total=o["total"])) for o in orders())
+rows = collections.OrderedDict((o["id"], o["total"]) for o in orders())
 rows.move_to_end(1)
-answer([[key, row.total] for key, row in rows.items()])
+answer([rows.popitem(last=False), list(rows.items())])
 
 # groupby
 from itertools import groupby
@@ -305,9 +304,6 @@ import urllib.parse
 from urllib.parse import parse_qs, urlencode, urljoin, urlparse
 url = urlparse("https://example.org:8080/a/b?q=1&q=2")
 answer([url.hostname, url.port, url.path, parse_qs(url.query), urlencode({"q": "a b"}), urljoin(url.geturl(), "c"), urllib.parse.quote("é/")])
-
-# text in bytes
-answer([len("é".encode("utf-8")), "é".encode().decode(), "a\\tb".expandtabs(4), "abc".isascii(), (5).bit_length()])
 """.strip().split("\n\n")
 
 

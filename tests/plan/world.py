@@ -128,14 +128,8 @@ class Outcome:
 def by_python(plan, most_steps=1500):
     world, outcome, steps = World(), Outcome(), iter(range(most_steps))
 
-    def end(value):
-        # The plan ends here, so what its `finally` blocks go on to do is left out.
-        if outcome.calls is None:
-            outcome.answer, outcome.writes, outcome.calls = copy.deepcopy(value), world.writes, list(world.calls)
-
     def answer(value):
-        end(value)
-        raise _Ended
+        raise _Ended(value)  # Like sys.exit(), it lets `finally` blocks run.
 
     def trace(frame, event, argument):
         if frame.f_code.co_filename != "<plan>":
@@ -144,15 +138,18 @@ def by_python(plan, most_steps=1500):
             outcome.has_raised = True
         if next(steps, None) is None:
             outcome.is_endless = True
-            raise _Ended
+            raise _Ended(None)
         return trace
 
     code, tracer = compile(plan, "<plan>", "exec"), sys.gettrace()
     sys.settrace(trace)
     try:
         exec(code, world.functions() | {"answer": answer, "print": lambda *_: None})  # noqa: S102  # Our own plans.
-    except (_Ended, ValueError, LookupError, ZeroDivisionError, AssertionError, RuntimeError):
-        end(None)
+    except _Ended as ending:
+        outcome.answer = ending.args[0]
+    except Exception:
+        outcome.has_raised = True
     finally:
         sys.settrace(tracer)
+    outcome.writes, outcome.calls = world.writes, world.calls
     return outcome
