@@ -52,6 +52,7 @@ class Inspection:
         self._stores = Counter(filter(None, map(_bound_name, self._parents)))
         own = {_bound_name(part) for target in _targets(tree) for part in ast.walk(target)}
         self._inner = {name for name, count in self._stores.items() if count > (name in own)}
+        self._imported = {_bound_name(node) for node in self._parents if isinstance(node, ast.alias)}
         self._parameters = {node.arg for node in self._parents if isinstance(node, ast.arg)}
         self.shapes = {
             name: names.shapes[name] for name in self._read_names(tree) - self._inner if name in names.shapes
@@ -165,7 +166,7 @@ class Inspection:
     def _module(self, node: ast.expr) -> Builtin | None:
         if isinstance(node, ast.Attribute):
             found = (owner := self._module(node.value)) and owner.members.get(node.attr)
-        elif isinstance(node, ast.Name) and self._stores[node.id] == 0:
+        elif isinstance(node, ast.Name) and (node.id in self._imported or not self._stores[node.id]):
             found = self._names.functions.get(node.id) if self._is_variable(node.id) else BUILTINS.get(node.id)
         else:
             return None
