@@ -14,7 +14,7 @@ import string
 import textwrap
 import urllib.parse
 import zoneinfo
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -91,9 +91,17 @@ def _datetime(*parts: Any, **named: Any) -> dates.datetime:
     return dates.datetime.fromisoformat(str(parts[0]).strip()) if len(parts) == 1 else dates.datetime(*parts, **named)
 
 
-def _dumps(meter: Meter, value: Any, indent: int | None = None, default: Any = None, **options: Any) -> str:
+def _dumps(meter: Meter, value: Any, indent: int | str | None = None, default: Any = None, **options: Any) -> str:
     meter.reserve(meter.size(value) * meter.size(options.get("separators")) / 20)
-    return json.dumps(to_json(value), indent=indent and min(indent, 8), **options)
+    width = len(indent) if isinstance(indent, str) else indent or 0
+    meter.reserve(meter.size(value) * width / 8)
+    return json.dumps(to_json(value), indent=indent, **options)
+
+
+def _urlencode(meter: Meter, query: Any, *args: Any, **named: Any) -> str:
+    pairs = query.items() if isinstance(query, dict) else query
+    meter.reserve(sum(meter.size(key) * len(value) for key, value in pairs if isinstance(value, Collection)))
+    return urllib.parse.urlencode(query, *args, **named)
 
 
 def _round(number: Any, ndigits: int | None = None) -> Any:
@@ -138,9 +146,9 @@ _DATES = {
 _DATETIME = _class(dates.datetime, _datetime, **_DATES, **_forms("now today utcnow", "datetime."))
 _DATETIME.members |= _from(dates.datetime, "strptime fromtimestamp utcfromtimestamp combine min max")
 _DATETIME.members |= {"datetime": _DATETIME, **_own(fromisoformat=_datetime)}
-_CHAIN = Builtin("chain", itertools.chain, members=_own(from_iterable=itertools.chain.from_iterable))
-_URLS = "quote quote_plus unquote unquote_plus urlencode urljoin urlparse urlsplit urlunparse parse_qs parse_qsl"
-_PARSE = _module("urllib.parse", _from(urllib.parse, _URLS))
+_CHAIN = Builtin("chain", members=_forms("from_iterable", "chain."))
+_URLS = "quote quote_plus unquote unquote_plus urljoin urlparse urlsplit urlunparse parse_qs parse_qsl"
+_PARSE = _module("urllib.parse", _from(urllib.parse, _URLS, "text"), _metered(urlencode=_urlencode))
 _COMBINATIONS = ("product", "permutations", "combinations", "combinations_with_replacement")
 
 MODULES = {

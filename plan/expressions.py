@@ -3,15 +3,19 @@
 import ast
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from . import operators
 from .builtins import BUILTINS, Builtin
 from .errors import PlanError, RefusedError, clip
 from .iteration import Iteration
+from .limits import viewed
 from .methods import field, has_method
 from .scopes import MISSING, Closure, Frame, Generator, Partial, Scope, Stream, undefined
 from .values import UNKNOWN, NotYet, Opaque, known, shape
+
+_IN = Builtin("in")
 
 
 class Expressions(Iteration):
@@ -27,7 +31,7 @@ class Expressions(Iteration):
                 value = UNKNOWN
             if not look.is_ahead:
                 frame.done[node] = value
-        return look.miss() if value is UNKNOWN or (look.clouded and id(value) in look.clouded) else value
+        return look.miss() if value is UNKNOWN or (look.clouded and id(viewed(value)) in look.clouded) else value
 
     def assign(self, target: ast.expr, value: Any, frame: Frame) -> None:
         if isinstance(target, ast.Name):
@@ -157,15 +161,22 @@ class Expressions(Iteration):
         for position, (op, operand) in enumerate(zip(node.ops, node.comparators, strict=True), 1):
             right = self.evaluate(operand, frame)
             try:
-                if isinstance(op, ast.In | ast.NotIn):
-                    with self.eagerly("`in`"):
-                        right = self.settled(right, frame, operand)
-                if not operators.compare(self.meter, type(op), left, right):
+                if not self.look.once(frame, (node, position), partial(self._is_so, op, left, right, frame, operand)):
                     return False
             except NotYet:
                 return self.look.skip(frame.scope, *node.comparators[position:])
             left = right
         return True
+
+    def _is_so(self, op: ast.cmpop, left: Any, right: Any, frame: Frame, node: ast.expr) -> bool:
+        if not (isinstance(op, ast.In | ast.NotIn) and isinstance(right, Stream | Generator)):
+            return operators.compare(self.meter, type(op), left, right)
+        try:
+            return self.call(_IN, [left, right], {}, self.inner(node, frame)) is isinstance(op, ast.In)
+        except NotYet:
+            self.look.miss()
+            self.look.skip_uses([right])
+            raise
 
     def _subscript(self, node: ast.Subscript, frame: Frame) -> Any:
         owner, key = self.evaluate(node.value, frame), self.evaluate(node.slice, frame)

@@ -31,6 +31,7 @@ def _template(text: str) -> Any:
 
 _MAP = _template("(function(item) for item in items)")
 _STARMAP = _template("(function(*item) for item in items)")
+_CHAIN = _template("(item for part in items for item in part)")
 _FILTER = _template("(item for item in items if function(item))")
 
 
@@ -46,8 +47,8 @@ class Call:
         return self.run.items(value, self.frame, key)
 
     def lazily(self, node: Any, function: Any, items: Any) -> Generator:
-        scope = Scope(Scope(names={"function": _as_function(function)}), frozenset(["item"]))
-        return Generator(node, scope, self.frame.path, [(self.run.stream(items), 0)])
+        scope = Scope(Scope(names={"function": _as_function(function)}), frozenset(["item", "part"]))
+        return Generator(node, scope, self.frame.path, [(self.run.stream(items), 0)], True)
 
     def keys(self, function: Any, items: list[Any]) -> list[Any]:
         """All are worked out before any is used, so calls among them overlap."""
@@ -106,12 +107,23 @@ def _search(wanted: bool, call: Call, items: Any) -> bool:
     return not wanted
 
 
+def _equalities(call: Call, wanted: Any, items: Any) -> Generator:
+    equals = Builtin("equals", lambda item: operators.compare(call.run.meter, ast.Eq, wanted, item), "text")
+    return call.once("equalities", lambda: call.lazily(_MAP, equals, items))
+
+
 def _next(call: Call, items: Any, default: Any = MISSING) -> Any:
     if (item := call.run.pull(call.once("source", lambda: call.run.stream(items)), call.frame)) is not END:
         return item
     if default is MISSING:
         raise PlanError("next() found nothing. Give it a default, as in next(items, None).", StopIteration())
     return default
+
+
+def _reversed(call: Call, items: Any) -> Stream:
+    items = known(items) if isinstance(known(items), list | range) else call.items(items)
+    places = range(len(items))[::-1]
+    return Stream(lambda position: items[places[position]], items)
 
 
 def _zip(call: Call, *columns: Any, strict: bool = False) -> Stream:
@@ -237,6 +249,8 @@ FORMS: dict[str, Callable[..., Any]] = {
     "all": functools.partial(_search, False),
     "any": functools.partial(_search, True),
     "attrgetter": functools.partial(_getter, field),
+    "chain": lambda call, *parts: call.lazily(_CHAIN, None, parts),
+    "chain.from_iterable": lambda call, parts: call.lazily(_CHAIN, None, parts),
     "cmp_to_key": lambda call, function: Partial(function, [], name="cmp_to_key"),
     "count": _count,
     "cycle": _cycle,
@@ -247,6 +261,7 @@ FORMS: dict[str, Callable[..., Any]] = {
     "enumerate": lambda call, iterable, start=0: _zip(call, _count(call, start), iterable),
     "filter": lambda call, function, items: call.lazily(_FILTER, function, items),
     "group_by": _group_by,
+    "in": lambda call, item, items: _search(True, call, _equalities(call, item, items)),
     "isinstance": lambda call, value, kinds: is_instance(value, kinds),
     "itemgetter": functools.partial(_getter, operators.index),
     "iter": lambda call, items: call.run.stream(items),
@@ -259,7 +274,7 @@ FORMS: dict[str, Callable[..., Any]] = {
     "partial": lambda call, function, /, *args, **named: Partial(function, list(args), named),
     "print": _print,
     "repeat": _repeat,
-    "reversed": lambda call, items: Stream(call.items(items)[::-1].__getitem__),
+    "reversed": _reversed,
     "sorted": sort,
     "today": lambda call: call.run.now.date(),
     "type": lambda call, value: class_of(known(value)),

@@ -20,7 +20,7 @@ from .syntax import Site
 from .values import UNKNOWN, NotYet, Opaque, as_data, known, shape
 
 _FUNCTIONS = (Site, Closure, Partial, Builtin)
-_LAZY = {*MODULES["itertools"].members, "from_iterable"}
+_LAZY = {*MODULES["itertools"].members}
 _CALL_BACK = {*_LAZY, "reduce", "loads", "sub", "subn"}
 _SLOW = {name for module in ("re", "statistics", "textwrap", "math") for name in MODULES[module].members}
 
@@ -81,9 +81,15 @@ class Functions(Expressions):
     def _callee(self, node: ast.expr, frame: Frame) -> tuple[Any, list[Any]]:
         if isinstance(node, ast.Attribute):
             owner = self.evaluate(node.value, frame)
-            return (member(owner, node.attr), []) if isinstance(owner, Builtin) else (method(node.attr), [owner])
+            if isinstance(owner, Builtin):
+                return member(owner, node.attr), []
+            if owner is not UNKNOWN and not isinstance(owner, Stream | Generator):
+                method_owner(owner, node.attr)  # A missing method fails before any argument is evaluated.
+            return method(node.attr), [owner]
         if isinstance(node, ast.Name) and node.id in BUILTINS and node not in self.sites:
             own = frame.scope.find(node.id)  # After `sum = sum(a)`, the function can still be called.
+            if own is UNKNOWN and node.id in self.defined:
+                return self.look.miss(), []
             return own if isinstance(own, _FUNCTIONS) else BUILTINS[node.id], []
         return self.evaluate(node, frame), []
 
@@ -91,7 +97,7 @@ class Functions(Expressions):
         default = [*node.args[1:], *(keyword.value for keyword in node.keywords), ast.Constant(None)][0]
         with self.look.trying() as has_missed:
             try:
-                value = self.evaluate(node.args[0], frame.guarded())
+                value = self.look.failing_once(frame, node, lambda: self.evaluate(node.args[0], frame.guarded()))
                 return self.look.skip(frame.scope, default) if has_missed() else value
             except Exception as error:
                 if not as_plan_error(error).catchable:
@@ -149,6 +155,8 @@ class Functions(Expressions):
         if name == "sort":
             self.look.touch(owner)[:] = sort(Call(self, frame), owner, **named)
             return None
+        if name == "extend" and len(args) == 1 and not named:
+            return self.extend(owner, args[0], frame)
         if takes_items(name):
             args = [self._prepared(name, value, frame, str(position)) for position, value in enumerate(args)]
         started = time.thread_time() if name in _SLOW else 0

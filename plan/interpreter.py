@@ -11,6 +11,7 @@ from . import operators
 from .builtins import BUILTINS, MODULES, Builtin
 from .dispatcher import Dispatcher
 from .errors import FailedError, LimitError, PlanError, as_plan_error, described
+from .expressions import method
 from .forms import classes
 from .functions import Functions
 from .iteration import END
@@ -127,7 +128,7 @@ class Interpreter(Functions):
     def _statement(self, node: ast.stmt, frame: Frame) -> Any:
         try:
             self.meter.spend()
-            return _HANDLERS[type(node)](self, node, frame)
+            return self.look.failing_once(frame, node, lambda: _HANDLERS[type(node)](self, node, frame))
         except NotYet:
             return self.look.skip(frame.scope, node)
         except Exception as cause:
@@ -152,9 +153,11 @@ class Interpreter(Functions):
     def _augment(self, node: ast.AugAssign, frame: Frame) -> None:
         old, given, op = self.evaluate(node.target, frame), self.evaluate(node.value, frame), type(node.op)
         try:
-            if isinstance(data := known(old), list | deque) and op is ast.Add:
-                self.meter.reserve(8 * (len(data) + len(items := self.items(given, frame, node))))
-                self.look.touch(data).extend(items)
+            data = old if isinstance(old, str) and isinstance(given, str) else known(old)  # JSON text stays text.
+            if isinstance(data, list | deque) and op is ast.Add:
+                self.extend(data, given, self.inner("+=", frame))
+            elif isinstance(data, dict) and op is ast.BitOr and not isinstance(data, Counter):
+                self.call(method("update"), [data, given], {}, self.inner("|=", frame))
             else:
                 new = operators.binary(self.meter, op, old, given)
                 if isinstance(data, list | dict | set) and isinstance(new, list | dict | set):  # These change in place.

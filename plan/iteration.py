@@ -3,13 +3,14 @@
 import ast
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, ItemsView, Iterator, ValuesView
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from .errors import as_plan_error
 from .footprint import COMPREHENSIONS, local_names
-from .limits import Meter
+from .limits import Meter, viewed
 from .lookahead import Lookahead
 from .scopes import Frame, Generator, Stream
 from .syntax import Site
@@ -23,6 +24,7 @@ class Iteration(ABC):
     def __init__(self, look: Lookahead, meter: Meter, sites: dict[ast.AST, Site]) -> None:
         self.look, self.meter, self.sites = look, meter, sites
         self.eager_in = ""  # What is now using up an iterator that Python would read lazily.
+        self.defined: set[str] = set()  # The names that the plan gives to functions, anywhere.
         self._numbers: dict[ast.AST, int] = {}
         self._globals: dict[ast.AST, frozenset[str]] = {}
         self._locals: dict[ast.AST, frozenset[str]] = {}
@@ -40,6 +42,9 @@ class Iteration(ABC):
         for node in ast.walk(tree):
             if isinstance(node, (ast.Call, ast.For, ast.While, ast.Subscript, *COMPREHENSIONS)):
                 self._numbers[node] = len(self._numbers) + 1
+            match node:
+                case ast.FunctionDef(name=name) | ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda()):
+                    self.defined.add(name)
 
     def path_to(self, node: Any, frame: Frame) -> str:
         return f"{frame.path}/{node if isinstance(node, str) else self._numbers.get(node, 0)}"
@@ -80,14 +85,20 @@ class Iteration(ABC):
             return Stream(items.__getitem__, items)
         if not isinstance(items, dict | set | frozenset | deque | View):
             raise TypeError(f"Cannot loop over a value shaped {shape(items)}.")
-        copy = self.meter.admit(list(items))
+        owner = viewed(items)
+        copy = self.meter.admit(list(owner))
 
         def at(position: int) -> Any:
             if len(items) != len(copy):
                 raise RuntimeError("The collection changed size during the loop.")
-            return copy[position]
+            key = copy[position]
+            if isinstance(items, ValuesView | ItemsView):  # The loop may have changed a value that it has yet to reach.
+                if key not in owner:
+                    raise RuntimeError("The keys changed during the loop.")
+                return owner[key] if isinstance(items, ValuesView) else (key, owner[key])
+            return key
 
-        return Stream(at, items)
+        return Stream(at, owner)
 
     def pull(self, source: Stream | Generator, frame: Frame) -> Any:
         """The next item, or END. One frame gives one item, however often the walk comes back to it."""
@@ -96,6 +107,14 @@ class Iteration(ABC):
     def items(self, value: Any, frame: Frame, key: Any) -> list[Any]:
         """All that a loop over `value` gives. An iterator is used up."""
         return self.look.once(frame, (key, "items"), lambda: self._all(known(value), self.inner(key, frame)))
+
+    def extend(self, owner: Any, value: Any, frame: Frame) -> None:
+        """An iterator's items are added as they come, so each sees those before it."""
+        if isinstance(value, Stream | Generator):
+            self._drain(value, frame, owner)
+        else:
+            self.look.touch(owner).extend(self.items(value, frame, "added"))
+        self.meter.reserve(8 * len(owner))
 
     def settled(self, value: Any, frame: Frame, key: Any) -> Any:
         return self.items(value, frame, key) if isinstance(value, Stream | Generator) else value
@@ -132,8 +151,12 @@ class Iteration(ABC):
             return self.pull(source.refill, frame)
         if isinstance(source, Generator):
             turns = self.turns(frame, source)
-            while (item := self._advance(source, next(turns))) is _NOTHING:
-                pass
+            try:
+                while (item := self._advance(source, next(turns))) is _NOTHING:
+                    pass
+            except Exception:
+                self._finish(source)
+                raise
             return item
         if source.parts:
             return self._next_row(source, frame)
@@ -143,6 +166,10 @@ class Iteration(ABC):
             return END
         self.look.touch(vars(source))["position"] += 1
         return item
+
+    def _finish(self, failed: Generator) -> None:
+        if not failed.outlives_failure:
+            self.look.touch(failed.loops).clear()
 
     def _next_row(self, rows: Stream, frame: Frame) -> Any:
         row = []
@@ -159,7 +186,9 @@ class Iteration(ABC):
         if isinstance(value, list | tuple | str | range | dict | set | frozenset | deque | View):
             self.meter.reserve_items(len(value[: 10**15] if type(value) is range else value))
             return self.meter.admit(list(value))
-        source, made = self.stream(value), self.look.once(frame, "made", list)
+        return self._drain(self.stream(value), frame, self.look.once(frame, "made", list))
+
+    def _drain(self, source: Stream | Generator, frame: Frame, made: Any) -> Any:
         if isinstance(source, Generator) and not source.refill:
             return self._independently(source, frame.guarded(), made)
         for turn in self.turns(frame, "all"):
@@ -171,13 +200,15 @@ class Iteration(ABC):
     def _independently(self, generator: Generator, frame: Frame, made: list[Any]) -> list[Any]:
         """One item's failure does not stop another's, and its writes need not wait for another's."""
         look, is_whole = self.look, True
+        changes_state = cache(lambda: look.changes_state(generator))
         failures, busy_before, busy_after = look.once(frame, "failures", list), set(look.order.busy), set[str]()
         for turn in self.turns(frame, "all"):
-            busy_after, look.order.busy = busy_after | look.order.busy, set(busy_before)
+            if look.order.busy - busy_before and not changes_state():
+                busy_after, look.order.busy = busy_after | look.order.busy, set(busy_before)
             try:
                 if (item := self._advance(generator, turn)) is END:
                     break
-                if item is not _NOTHING:
+                if item is not _NOTHING and not failures:
                     look.touch(made).append(item)
             except NotYet:
                 is_whole = False

@@ -1,7 +1,8 @@
 """Bounds the size of a plan's values and the work of computing them."""
 
-from collections import deque
-from collections.abc import Container, Iterable
+import gc
+from collections import OrderedDict, deque
+from collections.abc import Container, Iterable, Iterator
 from decimal import Decimal
 from itertools import chain
 from typing import Any
@@ -17,6 +18,22 @@ _ITEMS_PER_STEP = 10
 _MANY = 200
 _PLAIN = {str, int, float, bool, type(None), list, dict}
 _CONTAINERS = list | dict | tuple | set | frozenset | deque | View
+_VIEWS = {type(view) for kind in (dict, OrderedDict) for view in (kind().keys(), kind().values(), kind().items())}
+
+
+def viewed(value: Any) -> Any:
+    """The dict behind `keys()`, `values()` or `items()`, which `.mapping` only wraps. Any other value is itself."""
+    return gc.get_referents(value)[0] if type(value) in _VIEWS else value
+
+
+class FrozenSet(frozenset):
+    """Iterates in the same order in every process."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(StableSet(frozenset.__iter__(self)))
+
+
+_STABLE = {set: StableSet, frozenset: FrozenSet}
 
 
 class Meter:
@@ -65,10 +82,10 @@ class Meter:
         elif isinstance(value, str):
             self.reserve(len(value))
             self.spend(len(value) / _BYTES_PER_STEP)
-        elif isinstance(value, list | dict | tuple | set | deque):
+        elif isinstance(value, list | dict | tuple | set | frozenset | deque):
             self.reserve(8 * len(value))
             self.spend(len(value) / _ITEMS_PER_STEP)
-            return StableSet(value) if type(value) is set else value
+            return _STABLE[type(value)](value) if type(value) in _STABLE else value
         elif isinstance(value, Decimal):
             self.reserve_bits(3 * (abs(value.adjusted()) + len(value.as_tuple().digits)))
         elif isinstance(value, complex):
@@ -105,10 +122,8 @@ class Meter:
             return total
         if level >= self._settings.max_nesting:
             raise LimitError(f"A value nests deeper than {self._settings.max_nesting} levels (max_nesting).")
-        if type(value) not in (list, dict, tuple) and isinstance(
-            value, View
-        ):  # Its pairs are made anew, and would come to share an id.
-            return self._measure(dict(value.mapping), level, {})  # type: ignore[attr-defined]
+        if type(value) in _VIEWS:  # Its pairs are made anew, and would come to share an id.
+            return self._measure(viewed(value), level, measured)
         if type(value) is list and len(value) > _MANY and (total := self._measure_plain(value, level)):
             measured[id(value)] = total
             return total

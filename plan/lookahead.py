@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .errors import PlanError
+from .errors import PlanError, as_plan_error
 from .footprint import Footprint, footprint, of_a_call
 from .limits import Meter
 from .methods import MUTATORS
@@ -124,6 +124,17 @@ class Lookahead:
                 frame.done[key] = value
         return value
 
+    def failing_once(self, frame: Frame, key: Any, work: Callable[[], Any]) -> Any:
+        """Work that has failed is not done again: it may have used something up, and would end another way."""
+        if (error := frame.done.get((key, "failed"))) is None:
+            try:
+                return work()
+            except Exception as cause:
+                error = as_plan_error(cause)
+            if not self.is_ahead:
+                frame.done[key, "failed"] = error
+        raise error.with_traceback(None)
+
     def turns(self, frame: Frame, key: Any) -> Iterator[tuple[int, dict[Any, Any]]]:
         """Endless positions, each with its record of what is done, from the one that the walk was blocked in."""
         position, done = frame.done.get(key) or (0, {})
@@ -152,6 +163,21 @@ class Lookahead:
     def may_stop(self, scope: Scope, *nodes: ast.AST) -> bool:
         """Whether a function that the code calls may raise or end the plan."""
         return self._use([scope.find(name) for name in self.footprint(*nodes).reads], set(), fence=False)
+
+    def changes_state(self, generator: Generator) -> bool:
+        """Whether one item of a comprehension may change a variable or a container that another item sees."""
+        waiting: list[Any] = [generator]
+        seen: set[int] = set()
+        while waiting:
+            if id(value := waiting.pop()) in seen:
+                continue
+            seen.add(id(value))
+            if isinstance(value, Closure | Generator):
+                code = self.footprint(value.node)
+                if code.mutates or code.mutates_arguments or code.assigns - {getattr(value.node, "name", "")}:
+                    return True
+                waiting += map(value.scope.find, code.reads)
+        return False
 
     def skip_uses(self, values: list[Any]) -> None:
         """A call was not made, so the functions and iterators that it was given may or may not have run."""

@@ -34,7 +34,7 @@ def compiled(pattern: str | Pattern, flags: int = 0) -> Pattern:
     counts = [(end, int(digits)) for end, digits in re.findall(r"(\)\s*)?\{\s*(\d+)", pattern)]
     nested = math.prod(max(1, count) for end, count in counts if end)
     if nested * (1 + sum(count for end, count in counts if not end)) + len(pattern) > _MOST_REPEATS:
-        raise LimitError(f"The pattern is longer than {_MOST_REPEATS:,} items with its repeats. Use + or *.")
+        raise LimitError(f"The pattern is longer than {_MOST_REPEATS:,} items with its repeats (max_work). Use + or *.")
     re.compile(pattern, re.VERBOSE if flags & regex.VERBOSE else 0)  # So that what `re` refuses is refused.
     return Pattern(str(pattern), flags & (regex.A | regex.I | regex.M | regex.S | regex.X))
 
@@ -54,7 +54,7 @@ def by_pattern(name: str, meter: Meter, pattern: Pattern, *args: Any, **named: A
         found = search(*args, **named, timeout=_SECONDS + _SECONDS_PER_MB * size / 10**6)
         found = meter.collect(found) if name == "finditer" else found
     except TimeoutError:
-        raise LimitError("The pattern takes too long to match. Avoid repeats inside repeats.") from None
+        raise LimitError("The pattern takes too long to match (max_work). Avoid repeats inside repeats.") from None
     return iter(found) if name == "finditer" else found
 
 

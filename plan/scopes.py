@@ -93,4 +93,5 @@ class Generator(Opaque):
     scope: Scope
     path: str
     loops: list[tuple["Stream | Generator", int]]
+    outlives_failure: bool = False  # As `map` does. A generator expression is finished by its first failure.
     refill: Stream | None = None

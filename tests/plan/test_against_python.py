@@ -98,6 +98,12 @@ def test_approved_writes_are_those_shown_and_those_python_makes(seed):
 
 
 FOUND = {
+    "a block uses what it imports": """
+        def rounded(n):
+            import math
+            return math.ceil(n / 2)
+        put(0, rounded(3))
+    """,
     "a dict's values are read as the loop comes to them": """
         owed = {1: 1, 2: 2}
         for key, value in owed.items():
@@ -191,7 +197,9 @@ def test_text_that_holds_json_is_added_to_as_text():
     def read() -> str:
         return "[1]"
 
-    run = execute('from urllib.parse import quote\ntext = read()\nurl = quote(text)\ntext += "!"\nanswer([text, url])', [read])
+    run = execute(
+        'from urllib.parse import quote\ntext = read()\nurl = quote(text)\ntext += "!"\nanswer([text, url])', [read]
+    )
     assert json.loads(run["answer"]) == ["[1]!", "%5B1%5D"]
 
 

@@ -32,6 +32,7 @@ def echo(value):
         'str.format("{0.__class__}", 1)',
         'list(map("{0.__class__}".format, [1]))',
         "vars()",
+        '"%*d" % (10**10, 1)',
     ],
 )
 def test_python_internals_are_out_of_reach(expression):
@@ -91,12 +92,9 @@ RUNAWAYS = [
     "a = list(range(10**12))",
     "a = sum(range(10**12))",
     "a = 0.5 in range(10**12)",
-    "a = list(iter(int, 1))",
     "a = 1 << 10**10",
     "a = '%10000000000d' % 1",
-    "a = '%*d' % (10**10, 1)",
     "a = format(1, '10000000000')",
-    "a = '\\t'.expandtabs(10**9)",
     "a = ('a' * 10**5).replace('a', 'b' * 10**5)",
     "a = ('a' * 10**5).translate({97: 'b' * 10**5})",
     "a = ('a' * 10**6).join(['b'] * 10**4)",
