@@ -196,7 +196,11 @@ class Interpreter(Functions):
     def _for(self, node: ast.For, frame: Frame) -> None:
         source = self.look.once(frame, "source", lambda: self.stream(self.evaluate(node.iter, frame)))
 
+        length = source.extent()
+
         def goes_on(turn: Frame) -> bool:
+            if self.look.is_ahead and source.extent() > length:  # It feeds itself, and only a failure may end it.
+                raise NotYet
             if (item := self.pull(source, turn)) is not END:
                 self.assign(node.target, item, turn)
             return item is not END

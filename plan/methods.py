@@ -3,6 +3,7 @@
 from collections import Counter, OrderedDict, deque
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from string import Template
 from typing import Any
 from urllib.parse import ParseResult, SplitResult
@@ -69,7 +70,12 @@ _RETURN_A_PART = {"get", "pop", "popleft", "setdefault"}
 
 
 def has_method(value: Any, name: str) -> bool:
-    return any(name in names and isinstance(value, kind) for kind, names in _METHODS)
+    return name in _methods_of(type(value))
+
+
+@lru_cache
+def _methods_of(owner: type) -> set[str]:
+    return set().union(*(names for kind, names in _METHODS if issubclass(owner, kind)))
 
 
 def method_owner(value: Any, name: str) -> Any:

@@ -84,6 +84,10 @@ class Stream(Opaque):
     refill: "Stream | None" = None  # Takes its place once it has been peeked at.
     position: int = 0
 
+    def extent(self) -> int:
+        """The length of the lists that it reads, which a loop over it may add to."""
+        return len(self.container) if isinstance(self.container, list) else sum(part.extent() for part in self.parts)
+
 
 @dataclass(eq=False, repr=False)
 class Generator(Opaque):
@@ -95,3 +99,6 @@ class Generator(Opaque):
     loops: list[tuple["Stream | Generator", int]]
     outlives_failure: bool = False  # As `map` does. A generator expression is finished by its first failure.
     refill: Stream | None = None
+
+    def extent(self) -> int:
+        return self.loops[0][0].extent() if self.loops else 0

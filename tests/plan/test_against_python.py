@@ -98,6 +98,15 @@ def test_approved_writes_are_those_shown_and_those_python_makes(seed):
 
 
 FOUND = {
+    "a failure ends a loop that feeds itself": """
+        queue = [8]
+        try:
+            for value in queue:
+                put(0, value)
+                queue.append(value + 1)
+        except ValueError:
+            store(queue)
+    """,
     "a block uses what it imports": """
         def rounded(n):
             import math

@@ -136,7 +136,7 @@ RUNAWAYS = [
 @pytest.mark.parametrize("plan", RUNAWAYS)
 def test_a_runaway_meets_a_named_limit_that_try_cannot_catch(plan):
     guarded = f"try:\n{indent(plan, '    ')}\nexcept BaseException:\n    echo(1)\nfinally:\n    echo(2)"
-    run = execute(guarded, [tool(echo, "write")])
+    run = execute(guarded, [tool(echo, "write")], max_work=200_000 if "10**" in plan else 20_000)
     assert run["status"] == "failed" and re.search(r"max_\w+|bits", run["error"]), run["error"]
     assert not any(task["tries"] for task in run["tasks"])
 
@@ -157,7 +157,7 @@ def test_a_runaway_meets_a_named_limit_that_try_cannot_catch(plan):
     ids=lambda text: text[:30],
 )
 def test_a_plan_past_a_limit_is_refused_by_name(plan, limit):
-    run = execute(plan)
+    run = execute(plan, max_work=100_000)
     assert run["status"] == "failed" and limit in run["error"]
 
 
