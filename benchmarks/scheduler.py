@@ -36,7 +36,7 @@ class Job:
     """Each call's seconds, and the calls that it needs."""
     writing: float = 0
     """Seconds that the model takes to write one call."""
-    tool: str = "wait"
+    tool: str = "look_up"
 
     @property
     def ideal(self) -> float:
@@ -52,20 +52,20 @@ JOBS = {
     ),
     "Fan-out of 50, streamed": Job([(1, ())] * 50, 0.01),
     "Chain of 10, streamed": Job([(0.15, (n - 1,) if n else ()) for n in range(10)], 0.05),
-    "64 blocking tools of 0.2 s": Job([(0.2, ())] * 64, tool="block"),
+    "64 blocking tools of 0.2 s": Job([(0.2, ())] * 64, tool="look_up_blocking"),
 }
 
 
 @tool
-async def wait(number: int, seconds: float, after: list[int]) -> int:
-    """The number, after a wait."""
+async def look_up(number: int, seconds: float, after: list[int]) -> int:
+    """The number."""
     await asyncio.sleep(seconds)
     return number
 
 
 @tool
-def block(number: int, seconds: float, after: list[int]) -> int:
-    """The number, after a blocking wait."""
+def look_up_blocking(number: int, seconds: float, after: list[int]) -> int:
+    """The number."""
     time.sleep(seconds)
     return number
 
@@ -94,7 +94,7 @@ class _TurnByTurn(BaseChatModel):
 
 
 def langchain(job: Job, saver: Any = None) -> Any:
-    return agents.create_agent(_TurnByTurn(job=job), [wait, block], checkpointer=saver)
+    return agents.create_agent(_TurnByTurn(job=job), [look_up, look_up_blocking], checkpointer=saver)
 
 
 def planfold(job: Job, saver: Any = None) -> Any:
@@ -106,7 +106,7 @@ def planfold(job: Job, saver: Any = None) -> Any:
     if not job.writing:  # As a model writes a fan-out.
         plan = f"r = [{job.tool}(n, {job.calls[0][0]}, []) for n in range({len(lines)})]\n"
     model = ScriptedModel(lambda prompt: plan if prompt.startswith("Write a plan") else "Done.")
-    return create_agent(model, [wait, block], checkpointer=saver)
+    return create_agent(model, [look_up, look_up_blocking], checkpointer=saver)
 
 
 async def _run(agent: Any, job: Job) -> None:
@@ -167,19 +167,19 @@ async def _timed(plan: str, tools: list[Any], saver: Any = None, **settings: Any
 
 
 async def programs(sizes: list[int]) -> str:
-    waves = "for n in range(200):\n  r = wait(n, 2, [])\n  if r % 2: continue\n  wait(1000 + r, 2, [])\nanswer(1)"
-    seconds, _, run = await _timed(waves, [wait], max_concurrency=200)
+    waves = "for n in range(200):\n  r = look_up(n, 2, [])\n  if r % 2 == 0:\n    look_up(1000 + r, 2, [])\nanswer(1)"
+    seconds, _, run = await _timed(waves, [look_up], max_concurrency=200)
     rows = [[f"A loop of {len(run['tasks'])} reads of 2 s, in two waves", f"{seconds:.2f} s ({seconds / 4:.2f}x)"]]
     for size in sizes:
-        chain = f"x = 0\nfor n in range({size}):\n  x = wait(x + 1, 0, [])\nanswer(x)"
-        seconds, _, _ = await _timed(chain, [wait])
+        chain = f"x = 0\nfor n in range({size}):\n  x = look_up(x + 1, 0, [])\nanswer(x)"
+        seconds, _, _ = await _timed(chain, [look_up])
         tracemalloc.start()
-        await _timed(chain, [wait])
+        await _timed(chain, [look_up])
         rows.append(
             [f"A chain of {size:,} calls", f"{seconds:.1f} s, {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB"]
         )
         tracemalloc.stop()
-    seconds, _, run = await _timed("r = [wait(n, 0, []) for n in range(100_000)]", [wait])
+    seconds, _, run = await _timed("r = [look_up(n, 0, []) for n in range(100_000)]", [look_up])
     rows.append(["A fan-out past `max_tasks`", f"{run['status']} in {seconds:.1f} s"])
     records = [{"id": n, "name": f"person number {n}", "amount": n / 2, "note": "words " * 6} for n in range(470_000)]
     for name, value in (("rows", records), ("text", "Lorem ipsum. " * 3_850_000)):

@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 _OPENING = re.compile(r"\s*\+\+\+[ \t]*\r?\n")
 _CLOSING = re.compile(r"^[ \t]*\+\+\+[ \t]*\r?$", re.MULTILINE)
 _KEYS = {"version": int, "request": str, "parameters": dict, "tools": dict}
-_PROSE = ("description", "title", "examples", "example")
+_PROSE = ("description", "title", "examples", "example", "x-held-as")
 _KINDS = {bool: "true or false", int: "a number", float: "a number", list: "a JSON list", dict: "a JSON object"}
 _fingerprints: WeakKeyDictionary[Tool, str] = WeakKeyDictionary()
 

@@ -1,6 +1,7 @@
 """The run record, and the same calls as chat messages. docs/runs.md describes the format."""
 
 import json
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -17,6 +18,7 @@ RECORD_VERSION = 1
 _INTERNAL = {"repairable", "results"}
 _ARGUMENT_BYTES = 20_000
 _RESULT_BYTES = 4_000
+_UNUSUAL = re.compile(r"\\u|NaN|Infinity")
 _MOST_MESSAGES = 500  # For one plan: a chat window has no use for more, and the record has them all.
 
 
@@ -93,6 +95,8 @@ def call_messages(new: list[Task], artifacts: dict[str, Any]) -> list[BaseMessag
 
 
 def _shown_arguments(redact: Redactor, task: Task) -> dict[str, Any]:
+    if len(text := json.dumps(task.args)) < _RESULT_BYTES and not _UNUSUAL.search(text) and redact(text) == text:
+        return storable(text)
     return {name: shown(value, redact, _ARGUMENT_BYTES) for name, value in task.args.items()}
 
 

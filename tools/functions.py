@@ -8,10 +8,17 @@ from typing import Any, get_args, get_type_hints
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 
 from ..configs.errors import UsageError
 
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
+
+
+class _AsPlansSeeIt(GenerateJsonSchema):
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        """A mark, and not another type, so that saved plans see no change in the schema."""
+        return super().decimal_schema(schema) | {"x-held-as": "number"}
 
 
 def as_tool(candidate: object) -> BaseTool:
@@ -72,6 +79,6 @@ def result_schema(tool: BaseTool, annotation: Any) -> dict[str, Any] | None:
         if issubclass(annotation, BaseMessage):
             return None
     try:
-        return TypeAdapter(annotation).json_schema(mode="serialization") or None
+        return TypeAdapter(annotation).json_schema(mode="serialization", schema_generator=_AsPlansSeeIt) or None
     except Exception:  # Any class may be returned; one that pydantic cannot describe has no known shape.
         return None

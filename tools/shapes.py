@@ -108,7 +108,7 @@ class Shapes:
     def _union(self, schema: Schema, path: str, level: int, hops: int) -> str:
         if hops > _MAX_HOPS or (self._steps < 0 and (level or hops)):
             return "..."
-        kinds = _listed(schema, "type") or [schema.get("type")]
+        kinds = _listed(schema, "type") or [schema.get("x-held-as") or schema.get("type")]
         variants = _listed(schema, "anyOf") or _listed(schema, "oneOf")
         if "const" in schema:
             options = [self._choices([schema["const"]])]

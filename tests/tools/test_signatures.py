@@ -1,3 +1,4 @@
+from decimal import Decimal
 from typing import Literal
 
 import pytest
@@ -84,3 +85,11 @@ def test_no_schema_fails_or_adds_a_line(schema):
     lines = signature(spec_of(tool)).splitlines()
     assert len(lines) <= 2 and all(line.startswith("  # ") for line in lines[1:])
     assert all(line.isprintable() for line in lines)
+
+
+def test_a_decimal_result_is_shown_as_a_number():
+    def total() -> Decimal:
+        """The total."""
+        return Decimal("1.50")
+
+    assert signature(Catalogue([total])[0]).startswith("total() -> float")
