@@ -1,9 +1,9 @@
-"""One streamed call to any chat model: its text, its usage, and whether it was cut short."""
+"""One streamed call to any chat model."""
 
 import asyncio
 import threading
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,11 +16,6 @@ from ..configs import Settings
 from .langgraph_compat import provider_and_name
 from .local import LocalModel
 from .prices import Price, find_price
-from .reasoning import ReasoningFilter
-from .tokens import estimate_tokens
-
-_STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
-_CUT_SHORT = ("length", "max_tokens", "incomplete", "content_filter", "model_context_window_exceeded")
 
 
 @dataclass(frozen=True)
@@ -56,59 +51,6 @@ class Model:
         if blocking:
             return _from_thread(lambda: self.chat.stream(prompt.messages, config, **options))
         return self.chat.astream(prompt.messages, config, **options)  # type: ignore[return-value]  # A generator.
-
-
-class Reply:
-    """Its text has no reasoning in it, and neither has what `on_text` hears."""
-
-    def __init__(self, on_text: Callable[[str], None]) -> None:
-        self.cut: str | None = None  # Why the text may not be whole.
-        self._on_text = on_text
-        self._written: list[str] = []
-        self._parts: list[str] = []
-        self._usage: list[Any] = []
-
-    @property
-    def text(self) -> str:
-        return "".join(self._parts)
-
-    @property
-    def has_begun(self) -> bool:
-        return bool(self._written)
-
-    @property
-    def estimated_tokens(self) -> int:
-        return estimate_tokens("".join(self._written))
-
-    async def read(self, chunks: AsyncGenerator[BaseMessage, None], silence: float | None) -> None:
-        reasoning = ReasoningFilter()
-        async with aclosing(chunks), asyncio.timeout(silence) as stall:
-            async for chunk in chunks:
-                if silence:
-                    stall.reschedule(asyncio.get_running_loop().time() + silence)
-                if usage := getattr(chunk, "usage_metadata", None):
-                    self._usage.append(usage)
-                if any(str(chunk.response_metadata.get(key)).lower() in _CUT_SHORT for key in _STOP_KEYS):
-                    self.cut = "the model stopped at a limit"
-                if text := str(chunk.text):
-                    self._written.append(text)
-                    self._hear(reasoning.feed(text))
-        self._hear(reasoning.close())
-
-    def _hear(self, text: str) -> None:
-        if text:
-            self._parts.append(text)
-            self._on_text(text)
-
-    def tokens(self) -> tuple[int, int, int] | None:
-        """Input, output and cached input tokens, if the provider sent them."""
-        with_input = [usage for usage in self._usage if usage["input_tokens"]]
-        if not with_input:
-            return None
-        # Only a server that sends running totals counts the input twice.
-        parts = self._usage if len(with_input) == 1 else with_input[-1:]
-        cached = sum(usage.get("input_token_details", {}).get("cache_read") or 0 for usage in parts)
-        return with_input[-1]["input_tokens"], sum(usage["output_tokens"] for usage in parts), cached
 
 
 async def _from_thread(start: Callable[[], Any]) -> AsyncGenerator[BaseMessage, None]:

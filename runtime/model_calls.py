@@ -11,8 +11,10 @@ from langgraph.constants import TAG_NOSTREAM
 from ..configs import PlanfoldError, Settings
 from ..configs.secrets import Redactor
 from ..models import faults
-from ..models.streaming import Model, Prompt, Reply
+from ..models.reply import Reply
+from ..models.streaming import Model, Prompt
 from ..models.tokens import estimate_tokens
+from ..models.usage import reported_tokens
 from ..prompts.instructions import Prompter
 from .budgets import Budgets, ModelCall, Role
 from .journal import Journal
@@ -87,7 +89,7 @@ class ModelCaller:
             call.error = Redactor()(faults.describe(error))
             return error
         finally:
-            reported = reply.tokens()
+            reported = reported_tokens(reply.usage)
             tokens = reported or (estimate if reply.has_begun or not call.error else 0, reply.estimated_tokens, 0)
             call.input_tokens, call.output_tokens, call.cached_tokens = tokens
             call.estimated, call.ended = not reported, self.budgets.clock()

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
+from planfold.tools.catalogue import Catalogue
 from planfold.tools.signature import signature
 from tests.tools.helpers import described, spec_of
 
