@@ -20,6 +20,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
+from planfold.prompts.observations import RESULTS
 
 _PLAN = """
 def save(key, given):
@@ -75,7 +76,7 @@ def _agent(folder: Path, saver: Any) -> Any:
     effects = {"read": {"effect": "read"}, "write": {"effect": "write"}, "plain": None}
     tools = [StructuredTool.from_function(call, name=n, description=n, metadata=m) for n, m in effects.items()]
     plan = [piece for line in _PLAN for piece in (0.01, f"{line}\n")]
-    model = ScriptedModel(lambda prompt: plan if prompt.startswith("Write a plan") else [0.02, "Done."])
+    model = ScriptedModel(lambda prompt: plan if RESULTS not in prompt else [0.02, "Done."])
     return create_agent(model, tools, checkpointer=saver)
 
 

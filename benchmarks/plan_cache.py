@@ -13,6 +13,7 @@ from langchain_core.tools import StructuredTool
 from planfold.configs import Settings
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
+from planfold.prompts.observations import RESULTS
 
 from .markdown import table
 from .quality.sampling import read_lines
@@ -65,7 +66,7 @@ class Replay:
 
     def __init__(self) -> None:
         search = StructuredTool.from_function(self._search, name="search", metadata={"effect": "read"})
-        self._plan, model = "", ScriptedModel(lambda prompt: self._plan if prompt.startswith("Write a plan") else "ok")
+        self._plan, model = "", ScriptedModel(lambda prompt: self._plan if RESULTS not in prompt else "ok")
         self._cached = create_agent(model, [search], settings=Settings(plan_cache=True))
         self._fresh = create_agent(model, [search])
 

@@ -23,6 +23,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from planfold.configs import Settings
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
+from planfold.prompts.observations import RESULTS
 
 from .markdown import table
 
@@ -105,7 +106,7 @@ def planfold(job: Job, saver: Any = None) -> Any:
     plan = [piece for line in lines for piece in (job.writing, line)]
     if not job.writing:  # As a model writes a fan-out.
         plan = f"r = [{job.tool}(n, {job.calls[0][0]}, []) for n in range({len(lines)})]\n"
-    model = ScriptedModel(lambda prompt: plan if prompt.startswith("Write a plan") else "Done.")
+    model = ScriptedModel(lambda prompt: plan if RESULTS not in prompt else "Done.")
     return create_agent(model, [look_up, look_up_blocking], checkpointer=saver)
 
 

@@ -31,7 +31,9 @@ _FIND = "Find tools for a task. Returns their Python signatures, for use in run_
 _RUN = f"""\
 Check and run a plan that calls tools from find_tools: a Python program, in which reads run in parallel \
 and results keep their types. For example:
-{instructions.EXAMPLE}
+user = find_user(name="Ann")
+orders = [get_order(id=i) for i in user["order_ids"]]
+join(orders)
 End with join(values) to get only those values back.
 {instructions.PAGING}"""
 _SHORTEST_TOKEN = 16

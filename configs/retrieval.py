@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 
 class RetrievalSettings(BaseModel):
@@ -11,7 +11,9 @@ class RetrievalSettings(BaseModel):
     embeddings: str = Field(
         "default", description="The embedder: 'default', 'multilingual', a hub repo, a folder or 'provider:name'."
     )
-    max_tools: PositiveInt = Field(12, description="Most tools offered to the planner.")
+    catalogue_tokens: NonNegativeInt = Field(4000, description="A catalogue up to this size is shown whole.")
+    index_tokens: NonNegativeInt = Field(2000, description="A larger one's names are listed, up to this size.")
+    max_tools: PositiveInt = Field(12, description="Most tools retrieved for one plan.")
     tool_tokens: PositiveInt = Field(2000, description="Token budget for the offered tools' signatures.")
     pinned_tools: list[str] = Field([], description="Tools that are always offered.")
     index_path: str | None = Field(None, description="The folder where the tool index is stored.")

@@ -15,14 +15,14 @@ class ModelSettings(BaseModel):
     model_timeout: PositiveFloat = Field(120, description="Seconds of silence after which a model call is tried again.")
     model_retries: NonNegativeInt = Field(3, description="Retries of a model call after a 429, a 5xx or a stall.")
     local_context: PositiveInt = Field(4096, description="Context window of the local model, in tokens.")
-    evidence_tokens: PositiveInt = Field(4000, description="Token budget for tool results in one prompt.")
-    history_tokens: PositiveInt = Field(1500, description="Token budget for earlier turns in one prompt.")
+    evidence_tokens: PositiveInt = Field(4000, description="Token budget for the results of one plan.")
+    history_tokens: PositiveInt = Field(24_000, description="Token budget for earlier turns in one prompt.")
 
 
 class PlanSettings(BaseModel):
     strategy: Literal["llmcompiler", "rewoo"] = Field("llmcompiler", description="The command line's strategy.")
-    max_replans: NonNegativeInt = Field(2, description="Further plans that the joiner may ask for.")
-    max_repairs: NonNegativeInt = Field(2, description="Model calls spent on mending faulty plans in one run.")
+    max_replans: NonNegativeInt = Field(50, description="Most further plans in one run.")
+    max_repairs: NonNegativeInt = Field(2, description="Most faulty or unclear replies in a row that are sent back.")
     max_plan_chars: PositiveInt = Field(1_000_000, description="Longest plan, in characters.")
     max_nesting: PositiveInt = Field(60, le=100, description="Deepest nesting of an expression or a value.")
     max_tasks: PositiveInt = Field(20_000, description="Most calls in one plan.")
@@ -39,7 +39,7 @@ class SchedulerSettings(BaseModel):
     retry_backoff: NonNegativeFloat = Field(0.25, description="Seconds before the first retry; doubled each time.")
     undeclared_tools_write: bool = Field(False, description="Treat tools that declare no effect as writes.")
     approve_writes: bool = Field(False, description="Hold every write for approval.")
-    approve_replan_writes: bool = Field(False, description="Hold for approval a write that first appears in a replan.")
+    approve_replan_writes: bool = Field(False, description="Hold the writes of plans that follow results.")
 
 
 class BudgetSettings(BaseModel):

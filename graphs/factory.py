@@ -55,7 +55,7 @@ def create_agent(
     settings = settings or (tools.settings if isinstance(tools, ToolIndex) else Settings())
     index = tools if isinstance(tools, ToolIndex) else ToolIndex(tools, settings=settings)
     check_names(index.catalogue, settings.pinned_tools, "pinned_tools")
-    instructions = system_prompt.text if isinstance(system_prompt, SystemMessage) else system_prompt
+    instructions = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt
     gates = Gates(interrupt_on, index.catalogue, settings)
     agent = Agent(_speakers(model, settings), index, settings, strategy, instructions, gates)
     return _BUILDERS[strategy](agent).compile(checkpointer, store=store, name=name or strategy)

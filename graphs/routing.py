@@ -1,17 +1,31 @@
 """Every decision of what runs next. Each function is called when its node has done its work, and asks no model."""
 
+import re
+from itertools import takewhile
+from typing import Any
+
+from typing_extensions import TypedDict
+
 from ..plan.report import Origin
 from ..runtime.context import Agent
-from ..runtime.state import RunState, State
+from ..runtime.state import RunState
+
+_MOST_ALIKE = 5  # Plans in a row with the same text and the same results.
 
 
-def next_node(state: State) -> str:
+class _Progress(TypedDict):
+    """All that an edge reads. LangGraph would otherwise merge the messages once more for it."""
+
+    progress: dict[str, Any]
+
+
+def next_node(state: _Progress) -> str:
     return state["progress"]["next"]
 
 
-def next_nodes_streaming(state: State) -> list[str]:
+def next_nodes_streaming(state: _Progress) -> list[str]:
     """The fetching unit runs beside the planner. At max_concurrency=1 nodes start by name, so the planner is first."""
-    return ["planner", "task_fetching_unit"] if next_node(state) == "planner" else ["task_fetching_unit"]
+    return ["planner", "task_fetching_unit"] if next_node(state) == "planner" else [next_node(state)]
 
 
 def after_retriever(run: RunState, agent: Agent, budget: str | None) -> None:
@@ -26,11 +40,15 @@ def after_fetching(run: RunState, agent: Agent, budget: str | None) -> None:
     run.next = "joiner"
     if run.answer or run.halt:  # The planner replied in words.
         return
+    if run.doubt or run.missing is not None:
+        return _ask_again(run, agent, budget)
     if (plan := run.plans[-1]).is_paused:
         run.next = "approval"
         return
     if _repeats_a_plan(run):
         run.halt = f"The planner repeated a plan that {'had failed' if plan.failures else 'was already done'}."
+    elif _is_stuck(run):
+        run.halt = f"The same plan gave the same results {_MOST_ALIKE} times in a row."
     may_plan = not (budget or run.halt or run.origin == "saved")
     has_replans = agent.strategy == "llmcompiler" and run.count_plans("replan") < agent.settings.max_replans
     if may_plan:
@@ -42,8 +60,26 @@ def after_fetching(run: RunState, agent: Agent, budget: str | None) -> None:
 
 def after_joiner(run: RunState, agent: Agent, budget: str | None) -> None:
     run.next = "__end__"
-    if run.answer is None:
-        _plan_again(run, "replan", run.reason, [run.reason] if run.reason else [])
+    if run.answer is not None:
+        return
+    if run.missing is not None:
+        return _plan_again(run, "replan", run.missing, [run.missing] if run.missing else [])
+    # The reply is a plan, or may have been one. Whoever is asked next goes on from the same results.
+    run.next, run.origin, run.reason, run.may_be_bare = "planner", "replan", "", False
+
+
+def _ask_again(run: RunState, agent: Agent, budget: str | None) -> None:
+    """After a reply of the planner's that is neither a plan nor an answer."""
+    run.doubts += run.missing is not None
+    if budget or run.doubts > agent.settings.max_repairs:
+        run.halt = f"The model gave neither a plan nor an answer. {run.doubt}".strip()
+    else:
+        run.next, run.wanted, run.missing = "retriever", [*filter(None, [run.missing])], None
+
+
+def _is_stuck(run: RunState) -> bool:
+    last = [(plan.text, plan.findings) for plan in run.plans[-_MOST_ALIKE:]]
+    return last.count(last[-1]) == _MOST_ALIKE
 
 
 def _repeats_a_plan(run: RunState) -> bool:
@@ -64,12 +100,16 @@ def _mend(run: RunState, agent: Agent, *, has_replans: bool) -> None:
         if has_replans:
             reason = f"a tool for: {'; '.join(plan.asked_for)}. The nearest are now listed."
             _plan_again(run, "replan", reason, plan.asked_for)
-    elif (faults or plan.asked_for) and run.count_plans("repair") < limit:
+    elif (faults or plan.asked_for) and len([*takewhile(lambda p: p.origin == "repair", reversed(run.plans))]) < limit:
+        called = dict.fromkeys(re.findall(r"(\w+)\(", plan.text[:100_000]))
+        specs = filter(None, map(agent.index.catalogue.by_plan_name.get, called))
+        unshown = [f"`{spec.name}`" for spec in specs if spec.name not in run.tools]
         reason = "\n".join(faults[:10]) or "It asked for more tools. The nearest are now listed."
-        _plan_again(run, "repair", reason, plan.asked_for + plan.unknown_tools)
+        _plan_again(run, "repair", reason, plan.asked_for + plan.unknown_tools + unshown)
     elif faults or plan.asked_for:
         run.halt = f"The plan was still faulty after {limit} repairs (max_repairs)."
 
 
 def _plan_again(run: RunState, origin: Origin, reason: str, wanted: list[str]) -> None:
     run.next, run.origin, run.reason, run.wanted = "retriever", origin, reason, wanted
+    run.missing, run.may_be_bare = None, True

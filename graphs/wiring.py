@@ -44,8 +44,8 @@ class Node(Runnable[State, Update]):
         if not self.route:
             return update
         self.route(run := node.run, self.agent, node.budgets.spent)
-        if run.next == "retriever":
-            node.emit("replan", kind=run.origin, reason=run.reason)
+        if run.next == "retriever" or (run.next == "planner" and self.work is joiner):
+            node.emit("replan", kind=run.origin, reason=run.doubt or run.reason)
         record = run_record(run, node.ledger.tasks.values(), node.budgets, self.agent.strategy)
         if run.next == "__end__":  # The record has these, and a thread's every checkpoint would repeat them.
             run.plans, run.shown = [], []

@@ -4,6 +4,10 @@ import re
 
 _OPENING = re.compile(r"\s*<think(?:ing)?>")
 _CLOSING = re.compile(r"</think(?:ing)?>")
+# Some chat templates put the opening tag in the prompt. In the middle of a line, the closing one is only text.
+_LONE_CLOSING = re.compile(
+    r"(?:^[ \t]*|^[^\n\"`]*[.!?:] ?)</think(?:ing)?>|(?<!`)</think(?:ing)?>[ \t]*\n", re.MULTILINE
+)
 
 
 class ReasoningFilter:
@@ -34,5 +38,12 @@ class ReasoningFilter:
         return "" if self._is_reasoning else self._held
 
 
+def after_lone_closing(text: str) -> str | None:
+    """What follows a closing tag that nothing opened."""
+    closing = _LONE_CLOSING.search(text)
+    return text[closing.end() :] if closing and "<think" not in text[: closing.end()] else None
+
+
 def without_reasoning(text: str) -> str:
-    return (reasoning := ReasoningFilter()).feed(text) + reasoning.close()
+    text = (reasoning := ReasoningFilter()).feed(text) + reasoning.close()
+    return text if (rest := after_lone_closing(text)) is None else rest

@@ -1,74 +1,22 @@
-"""The joiner node: answers from the evidence, or asks for another plan. For ReWOO it is the Solver."""
+"""The joiner node: answers from the results, or begins another plan. For ReWOO it is the Solver."""
 
-import re
-from collections.abc import Callable
-from contextlib import suppress
+from langchain_core.messages import AIMessage
 
-from langchain_core.messages import AIMessage, AIMessageChunk
-from langgraph.graph.message import push_message
-
-from ..models.streaming import Prompt
 from ..plan.errors import clip
 from ..plan.values import to_text
-from ..prompts.instructions import Prompter
-from ..prompts.observations import evidence, results_as_text
-from ..runtime.budgets import BudgetSpentError
+from ..prompts.exchanges import marks
+from ..prompts.observations import results_as_text
 from ..runtime.context import NodeContext
-from ..runtime.invocation import new_id
+from ..runtime.replying import AnswerStream, Replying
 from ..runtime.state import Update
 from ..tools.threads import in_thread
 
-_REPLAN = re.compile(r"[*`\s]*replan[*`]*:[*`]*", re.IGNORECASE)
-
-
-class _AnswerStream:
-    """Sends the answer to front ends as it is written, once it is clear that it is not a request to replan."""
-
-    def __init__(self, node: NodeContext) -> None:
-        self._node = node
-        self._id, self._sent, self._held = f"answer-{new_id()}", "", ""
-
-    def restart(self) -> Callable[[str], None]:
-        if self._sent:
-            self._id, self._sent = f"answer-{new_id()}", ""
-        self._held = ""
-        return self._hear
-
-    def finish(self, text: str) -> AIMessage:
-        if not text.startswith(self._sent.rstrip()):
-            self.restart()
-        self._send(text[len(self._sent) :])
-        return AIMessage(text, id=self._id)
-
-    def _hear(self, text: str) -> None:
-        if not self._sent:
-            self._held += text
-            text = self._held.lstrip()
-            start = text.lstrip("*` \n")[:20].replace("*", "").lower()
-            if _REPLAN.match(text) or "replan:".startswith(start):
-                return
-        self._send(text)
-
-    def _send(self, text: str) -> None:
-        if text:
-            self._sent += text
-            push_message(AIMessageChunk(content=text, id=self._id), state_key=None)
-            self._node.emit("answer", id=self._id, text=text)
-
 
 async def joiner(node: NodeContext) -> Update:
-    run, stream = node.run, _AnswerStream(node)
-    answer, missing = run.answer, None
-    if answer is None and _is_worth_asking(node):
-        with suppress(BudgetSpentError):
-            answer, missing = await _ask(node, stream)
-    if missing is not None and run.may_replan:
-        run.reason = missing
-        return {}
-    if missing is not None and not run.halt:
-        is_single = node.agent.strategy == "rewoo" or run.origin == "saved"
-        limit = "this run makes only one" if is_single else f"max_replans is {node.settings.max_replans}"
-        run.halt = f"Another plan is needed, but {limit}. Missing: {missing}"
+    run = node.run
+    if run.answer is None and _is_worth_asking(node) and await _asks_for_more(node):
+        return {"draft": None}
+    answer, stream = run.answer, node.invocation.answer_stream or AnswerStream(node.emit)
     run.error = _error(node, answered=bool(answer))
     run.answer = node.redact(_final_words(node, answer))
     if node.settings.learn_examples and not run.error and run.request:
@@ -76,8 +24,35 @@ async def joiner(node: NodeContext) -> Update:
         await in_thread(node.agent.index._learn, run.request, used & node.catalogue.by_name.keys())
     if not run.error and node.plan_cache:
         await node.plan_cache.keep(run.request, run.plans)
-    messages = [stream.finish(run.answer)]
-    return {"messages": messages, "results": node.results.for_next_turn(), "ledger": "", "draft": None}
+    if not run.is_worded_by_model:
+        stream.restart()
+    stream.finish(run.answer, node.emit)
+    facts = {} if run.is_worded_by_model else {"is_worded_by_program": True}
+    message, run.exchanges = AIMessage(run.answer, id=stream.id, response_metadata=marks(run.exchanges, **facts)), []
+    return {"messages": [message], "results": node.results.for_next_turn(), "ledger": "", "draft": None}
+
+
+async def _asks_for_more(node: NodeContext) -> bool:
+    """Calls the model. A reply that is a plan is handed to the planner node while it still streams."""
+    run, replying = node.run, Replying(node, "joiner")
+    node.invocation.answer_stream = replying.stream
+    try:
+        is_plan = await replying.turns_to_a_plan() or (run.may_replan and (await replying.task).kind == "plan")
+    except BaseException:
+        replying.task.cancel()
+        raise
+    if is_plan:
+        node.invocation.handed_over = replying
+        return True
+    run.take_words(await replying.task)
+    if run.answer is not None or not (run.doubt or run.missing is not None):
+        return False
+    if run.may_replan:
+        return True
+    is_single = node.agent.strategy == "rewoo" or run.origin == "saved"
+    limit = "this run makes only one" if is_single else f"max_replans is {node.settings.max_replans}"
+    run.halt = run.halt or f"Another plan is needed, but {limit}. Missing: {run.missing or 'more calls'}"
+    return False
 
 
 def _is_worth_asking(node: NodeContext) -> bool:
@@ -87,22 +62,7 @@ def _is_worth_asking(node: NodeContext) -> bool:
     if run.origin == "saved":  # A model is used only to word the results of a plan that asks for it.
         plan = run.plans[-1]
         return bool(run.request) and not plan.errors and all(step.kind != "answer" for step in plan.steps)
-    return not run.halt or any(task.status == "ok" for task in node.ledger.tasks.values())
-
-
-async def _ask(node: NodeContext, stream: _AnswerStream) -> tuple[str | None, str | None]:
-    """The answer, or else what the model says is missing."""
-
-    def prompt(prompter: Prompter, share: float) -> Prompt:
-        return prompter.joiner(
-            node.situation(share), evidence(node.run.plans, node.run.request, int(prompter.result_tokens * share))
-        )
-
-    reply = await node.models.call("joiner", prompt, stream.restart)
-    if replan := _REPLAN.match(text := reply.text.strip()):
-        return None, clip(text[replan.end() :].strip(), 1000)
-    node.run.halt = node.run.halt or (None if text else "The model's answer was empty.")
-    return f"{text}\n\n(This answer is not whole: {reply.cut}.)" if text and reply.cut else text, None
+    return not run.halt or (bool(run.plans) and any(task.status == "ok" for task in node.ledger.tasks.values()))
 
 
 def _error(node: NodeContext, *, answered: bool) -> str | None:

@@ -1,11 +1,8 @@
-"""The planner node: one model call, whose text goes to the fetching unit as it streams."""
+"""The planner node: one model call, whose plan goes to the fetching unit as it streams."""
 
-from ..models.streaming import Prompt
-from ..prompts.instructions import Prompter
-from ..prompts.observations import feedback
-from ..runtime.budgets import BudgetSpentError
 from ..runtime.context import NodeContext
 from ..runtime.invocation import Draft
+from ..runtime.replying import Replying
 from ..runtime.state import Update
 
 
@@ -15,7 +12,7 @@ async def planner(node: NodeContext) -> Update:
         # After a crash the plan stands as it was written: asked again, a model might write another.
         if recovered := await step.journal.recover("draft"):
             return {"draft": recovered[-1]}
-        draft = await _write(node)
+        draft = await _relay(node)
         await step.journal.record("draft", draft.model_dump())
     except BaseException as error:
         step.feed.put_nowait(error)
@@ -24,25 +21,20 @@ async def planner(node: NodeContext) -> Update:
     return {"draft": draft.model_dump()}
 
 
-async def _write(node: NodeContext) -> Draft:
-    run, draft, parts = node.run, Draft(id=node.step.draft_id), []
-    editor = node.agent.speakers["planner"].prompter.plan_editor(node.situation, is_first=not run.plans)
-
-    def prompt(prompter: Prompter, share: float) -> Prompt:
-        told = feedback(run.plans, run.origin, run.reason, run.request, int(prompter.result_tokens * share))
-        return prompter.planner(node.situation(share), told)
-
-    def pass_on(text: str) -> None:
-        if text:
-            parts.append(text)
-            node.step.feed.put_nowait(text)
-            node.emit("plan_text", plan=len(run.plans), text=text)
-
+async def _relay(node: NodeContext) -> Draft:
+    """The joiner's call goes on here, if its reply has turned out to be a plan."""
+    shared = node.invocation
+    replying, shared.handed_over = shared.handed_over or Replying(node, "planner"), None
+    shared.answer_stream = replying.stream
     try:
-        reply = await node.models.call("planner", prompt, lambda: lambda t: pass_on(editor.feed(t)), keep_partial=True)
-        draft.cut = reply.cut
-    except BudgetSpentError:
-        draft.cut = "a budget was reached"
-    pass_on(editor.close())
-    draft.text = "".join(parts)
-    return draft
+        while not isinstance(item := await replying.feed.get(), Draft):
+            if isinstance(item, BaseException):
+                raise item
+            node.step.feed.put_nowait(item)
+            if isinstance(item, str):
+                node.emit("plan_text", plan=len(node.run.plans), text=item)
+    finally:
+        replying.task.cancel()
+    if last := next((call for call in reversed(node.budgets.calls.values()) if call.role == "joiner"), None):
+        node.step.journal.note("call", last.model_dump())  # It ended after the step that it began in.
+    return item

@@ -1,18 +1,22 @@
 """The retriever node: starts a run, and chooses the tools for each of its plans."""
 
 import asyncio
+from itertools import islice
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 
 from ..configs import UsageError
 from ..models.streaming import Prompt
 from ..plan.saved import read_saved
-from ..prompts.transcript import history, last_request
+from ..prompts.exchanges import marks
+from ..prompts.situation import last_request
 from ..retrieval.finder import Need
 from ..runtime.context import NodeContext
 from ..runtime.invocation import Draft
+from ..runtime.run_record import call_messages
 from ..runtime.state import RunState, Update
+from ..runtime.tool_calls import is_llm
 from ..tools.threads import in_thread
 
 MAX_REQUEST_CHARS = 2_000_000
@@ -26,8 +30,11 @@ async def retriever(node: NodeContext) -> Update:
         if saved_plan is not None and request is not (messages or [None])[-1]:
             request = None  # It belongs to an earlier turn.
         text = _request_text(request, may_be_empty=saved_plan is not None)
+        unseen = await _calls_of_a_cancelled_run(node)
         node.begin(RunState(request=node.redact(text), request_id=request and request.id))
-        update["ledger"] = ""
+        update |= {"ledger": ""} | ({"messages": unseen} if unseen else {})
+        if saved_plan is None and (unseen or any(isinstance(message, ToolMessage) for message in messages)):
+            node.run.informed_from = 0
     run = node.run
     if saved_plan is not None:
         saved = read_saved(saved_plan)
@@ -44,6 +51,19 @@ async def retriever(node: NodeContext) -> Update:
 def _continues(stored: dict[str, Any] | None, request: BaseMessage | None) -> bool:
     """A new message starts a new run, even on a thread whose last run never ended."""
     return bool(stored and request and stored["next"] == "retriever" and stored["request_id"] == request.id)
+
+
+async def _calls_of_a_cancelled_run(node: NodeContext) -> list[BaseMessage]:
+    """Only the journal has the calls of a step that never ended. Untold, the model would repeat them."""
+    if (node.state.get("progress") or {}).get("next") not in ("planner", "task_fetching_unit"):
+        return []
+    tasks = node.ledger_with(await node.step.journal.left_unfinished()).tasks.values()
+    seen = set(node.run.shown)
+    made = [task for task in tasks if task.status in ("ok", "error") and task.id not in seen and not is_llm(task)]
+    messages = call_messages(made, {}, "The run before this request was cut short, after these calls.")
+    for message in messages[:1]:
+        message.response_metadata = marks(is_from_earlier_run=True)
+    return messages
 
 
 def _request_text(request: BaseMessage | None, *, may_be_empty: bool) -> str:
@@ -64,13 +84,14 @@ async def _retrieve(node: NodeContext) -> dict[str, str]:
         call = models.call("intents", lambda *_: Prompt(messages, coldest))
         return asyncio.run_coroutine_threadsafe(call, loop).result().text
 
-    earlier = history(node.state["messages"], node.settings.history_tokens)
+    asked = (message for message in reversed(node.state["messages"]) if isinstance(message, HumanMessage))
+    earlier = [node.redact(str(message.text)) for message in islice(asked, 1, 3)][::-1]
     # A follow-up or a further plan most likely needs the tools that were just used.
     tasks = (node.state.get("run") or {}).get("tasks", []) if earlier or run.plans else []
     used = [name for name in dict.fromkeys(task["tool"] for task in tasks) if name in node.catalogue.by_name]
     need = Need(
         request=run.request,
-        history=[message.text for message in earlier if isinstance(message, HumanMessage)],
+        history=earlier,
         capabilities=run.wanted,
         keep=run.offered if run.origin == "repair" and not run.wanted else used[-4:],
         seen=list(run.tools),

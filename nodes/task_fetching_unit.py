@@ -2,6 +2,10 @@
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from itertools import takewhile
+from typing import Any
+
+from langchain_core.messages import BaseMessage
 
 from ..configs import PlanfoldError
 from ..plan.checker import Checker
@@ -9,11 +13,13 @@ from ..plan.dispatcher import Round
 from ..plan.errors import PlanError
 from ..plan.scheduler import Outcome, Scheduler
 from ..plan.syntax import Step
-from ..prompts.observations import findings
+from ..prompts.exchanges import Exchange, calls_made, calls_of_plan, digest, marks
+from ..prompts.observations import findings, observation
 from ..runtime.budgets import BudgetSpentError
 from ..runtime.context import NodeContext
-from ..runtime.invocation import Draft
+from ..runtime.invocation import Draft, PlanBegins
 from ..runtime.plan_report import plan_report
+from ..runtime.replying import fenced
 from ..runtime.results import Entry, entries
 from ..runtime.run_record import call_messages
 from ..runtime.state import Update
@@ -27,10 +33,13 @@ _LARGE = 1_000_000
 class _Reader:
     """The plan in hand: whole if it was written before this graph step, and otherwise from the planner's feed."""
 
-    def __init__(self, node: NodeContext, draft: Draft | None) -> None:
-        tools, values = node.catalogue.by_plan_name, draft.values if draft else None
-        self.checker = Checker(tools, node.settings, node.results.stored, values, node.agent.gates.counts_as_write)
-        self.draft = draft
+    def __init__(self, node: NodeContext, caller: ToolCaller, begun: PlanBegins | Draft) -> None:
+        self.draft = begun if isinstance(begun, Draft) else None
+        self.draft_id = begun.id if isinstance(begun, Draft) else begun.draft_id
+        self.successor: PlanBegins | None = None  # If its text turns out to have been no plan.
+        tools, values = node.catalogue.by_plan_name, self.draft and self.draft.values
+        known, is_write = node.results.stored, caller.is_ordered_as_write
+        self.checker = Checker(tools, node.settings, known, values, is_write, is_code=begun.is_code)
         self._node = node
 
     async def steps(self) -> AsyncIterator[Step | bool]:
@@ -44,26 +53,19 @@ class _Reader:
             may_run = not self._node.agent.dry_run and (is_streamed or not (checker.errors or asks_for_tools))
             steps = checker.steps if may_run else []
         else:
-            while isinstance(text := await self._next(), str):
-                for step in checker.feed(text):
+            while isinstance(item := await _next(self._node), str):
+                for step in checker.feed(item):
                     yield step
-            steps = self._close(text)
+            self.draft, self.successor = (item, None) if isinstance(item, Draft) else (None, item)
+            steps = self._close(self.draft) if self.draft and self.draft.kind == "plan" else []
         for step in steps:
             yield step
-        yield not checker.errors
+        yield bool(self.draft and self.draft.kind == "plan" and not checker.errors)
 
     async def whole(self) -> Draft:
         while not self.draft:
-            await self._next()
+            self.draft = item if isinstance(item := await _next(self._node), Draft) else None
         return self.draft
-
-    async def _next(self) -> str | Draft:
-        item = await self._node.step.feed.get()
-        if isinstance(item, BaseException):
-            raise item
-        if isinstance(item, Draft):
-            self.draft = item
-        return item
 
     def _close(self, draft: Draft) -> list[Step]:
         if not draft.cut:
@@ -71,6 +73,12 @@ class _Reader:
         # The last line is left unread: half of `delete(id=123)[0]` can be a statement too.
         self.checker.errors.append(PlanError(f"The plan is not whole, because {draft.cut}. Keep it short."))
         return []
+
+
+async def _next(node: NodeContext) -> Any:
+    if isinstance(item := await node.step.feed.get(), BaseException):
+        raise item
+    return item
 
 
 async def task_fetching_unit(node: NodeContext) -> Update:
@@ -86,54 +94,76 @@ async def task_fetching_unit(node: NodeContext) -> Update:
 
 
 async def _run_plan(node: NodeContext) -> Update:
-    run = node.run
-    reader = _Reader(node, await _recover(node))
-    caller = ToolCaller(node)
+    run, begun = node.run, await _recover(node) or await _next(node)
     if run.plans and run.plans[-1].is_paused:
         run.plans.pop()  # It is evaluated again, against the calls already made.
-    draft_id = reader.draft.id if reader.draft else node.step.draft_id
-    origins = [*(plan.origin for plan in run.plans), run.origin]
-    rewrites = max(number for number, origin in enumerate(origins) if origin != "repair" or not number)
-    round = Round(len(run.plans), draft_id, run.now, rewrites)
-    scheduler = Scheduler(caller, node.ledger, node.settings, round)
-    with suppress(BudgetSpentError):
-        async with node.budgets.in_time():
-            await scheduler.run(reader.steps())
-    draft = await reader.whole()
-    if node.budgets.spent == "max_seconds":
-        _stop_calls(node, caller)
-    await _note_outcome(node, draft, reader.checker, scheduler.outcome())
-    seen = set(run.shown)
-    tasks = [task for task in node.ledger.tasks.values() if task.id not in seen and task.tool in node.catalogue.by_name]
-    ended = [task for task in tasks if task.status in ("ok", "error", "rejected")]
-    run.shown += [task.id for task in ended]
-    messages = call_messages(ended, caller.artifacts)
+    caller, draft = ToolCaller(node), begun
+    while isinstance(begun, PlanBegins) or (begun and begun.kind == "plan"):
+        reader = _Reader(node, caller, begun)
+        scheduler = await _schedule(node, caller, reader)
+        if not (begun := reader.successor) and (draft := await reader.whole()).kind == "plan":
+            await _note_outcome(node, draft, reader.checker, scheduler.outcome())
+    if draft.kind != "plan":
+        run.take_words(draft)
+    messages = _messages(node, caller, draft)
     return {"messages": messages, "ledger": await node.stored_ledger(), "results": node.results.stored}
 
 
+async def _schedule(node: NodeContext, caller: ToolCaller, reader: _Reader) -> Scheduler:
+    run = node.run
+    origins = [*(plan.origin for plan in run.plans), run.origin]
+    rewrites = max(number for number, origin in enumerate(origins) if origin != "repair" or not number)
+    scheduler = Scheduler(caller, node.ledger, node.settings, Round(len(run.plans), reader.draft_id, run.now, rewrites))
+    with suppress(BudgetSpentError):
+        async with node.budgets.in_time():
+            await scheduler.run(reader.steps())
+    if node.budgets.spent == "max_seconds":
+        _stop_calls(node, caller)
+    return scheduler
+
+
 async def _note_outcome(node: NodeContext, draft: Draft, checker: Checker, outcome: Outcome) -> None:
-    run, statuses = node.run, {task.status for task in node.ledger.tasks.values()}
-    if not (checker.steps or checker.errors) and run.origin != "saved" and (words := draft.text.strip()):
-        # A repair has seen only the shapes of the results, so it cannot have answered from them.
-        if run.origin == "repair" and "ok" in statuses:
-            run.halt = "The planner gave up on repairing its plan."
-        else:
-            run.answer = words
-        return
+    run, tasks = node.run, node.ledger.tasks.values()
     run.plans.append(plan := plan_report(run, draft, checker, outcome))
-    plan.is_paused = "pending" in statuses
+    run.doubt, run.doubts = "", 0
+    plan.is_paused = any(task.status == "pending" for task in tasks)
     plan.answer = draft.text.strip() if node.agent.dry_run else plan.answer
     if plan.is_paused:
         return
+    if run.informed_from is None and any(task.status in ("ok", "error") and task.ended for task in tasks):
+        run.informed_from = len(run.plans)
 
     def write_down() -> dict[str, Entry]:
         tokens = node.agent.speakers["joiner"].prompter.result_tokens
-        plan.findings = findings(outcome, run.request, tokens)
+        is_done = plan.answer is not None and not plan.failures  # Only later turns will read them.
+        plan.findings = findings(outcome, run.request, tokens // 4 if is_done else tokens)
         return entries(outcome)
 
-    is_large = sum(len(task.value) for task in node.ledger.tasks.values()) > _LARGE
+    is_large = sum(len(task.value) for task in tasks) > _LARGE
     kept = await in_thread(write_down) if is_large else write_down()
     await node.results.update([name for done in outcome.steps for name in done.step.binds], kept, node.large_values)
+
+
+def _messages(node: NodeContext, caller: ToolCaller, draft: Draft) -> list[BaseMessage]:
+    """The calls that have ended. Once the plan has too, their message holds what the model is told of it."""
+    run, seen = node.run, set(node.run.shown)
+    if draft.kind != "plan":  # Reads may have started, but the model is never shown them.
+        return []
+    tasks = [task for task in node.ledger.tasks.values() if task.id not in seen and task.tool in node.catalogue.by_name]
+    ended = [task for task in tasks if task.status in ("ok", "error", "rejected")]
+    run.shown += [task.id for task in ended]
+    messages, plan = call_messages(ended, caller.artifacts), run.plans[-1]
+    for message in messages[:1]:
+        message.response_metadata = marks(plan=draft.id)
+    if not plan.is_paused:
+        earlier = [*takewhile(lambda m: m.id != run.request_id, reversed(node.state["messages"]))][::-1]
+        made = calls_of_plan(calls_made([*earlier, *messages]), draft.id)
+        exchange = draft.exchange or Exchange(reply=node.redact(fenced(plan.text)))
+        exchange.plan, exchange.results, exchange.digest = draft.id, observation(plan), digest(made)
+        run.exchanges.append(exchange)
+    for message in messages[:1]:
+        message.response_metadata, run.exchanges = marks(run.exchanges, plan=draft.id), []
+    return messages
 
 
 async def _recover(node: NodeContext) -> Draft | None:

@@ -29,13 +29,16 @@ class Checker:
         known: Iterable[str] = (),
         values: Mapping[str, Any] | None = None,
         is_write: Callable[[Tool], bool] = lambda tool: tool.effect == "write",
+        *,
+        is_code: bool = False,
     ) -> None:
-        """`known` names earlier results, and `values` holds a saved plan's parameters."""
+        """`known` names earlier results, and `values` holds a saved plan's parameters. `is_code` allows no prose."""
+        self.prose: dict[int, str] = {}  # Lines that parse, but are only words.
         self.steps: list[Step] = []
         self.errors: list[PlanError] = []
         self._tools, self._values, self._is_write = tools, values or {}, is_write
         self._names = Names({name: frozenset([name]) for name in known})
-        self._reader = Reader(settings.max_plan_chars)
+        self._reader = Reader(settings.max_plan_chars, is_code=is_code)
         self._notation = Notation(self._names.needs, settings.max_nesting)
         self._step_names: set[str] = set()
         self._ending: Kind | None = None
@@ -63,6 +66,7 @@ class Checker:
     def _statement(self, statement: Statement) -> None:
         try:
             if statement.may_be_prose and self._is_prose(ast.parse(statement.text, "<plan>")):
+                self.prose[statement.line] = statement.text
                 return
             for node in self._notation.parse(statement.text):
                 step = self._step(self._with_values(node), statement)

@@ -110,5 +110,7 @@ class Ledger:
             return []
         return sorted((t for t in writes if t.status == "ok" and not t.is_error_shaped), key=lambda t: t.started)
 
-    def first_planned(self, meaning: str) -> bool:
-        return any(tasks[0].plan == 0 for tasks in self._by_meaning.get(meaning, {}).values())
+    def is_left_over(self, meaning: str, before: int) -> bool:
+        """Whether this call was in a plan before that number, and has never been made."""
+        tasks = [task for tasks in self._by_meaning.get(meaning, {}).values() for task in tasks]
+        return any(task.plan < before for task in tasks) and not any(task.tries for task in tasks)

@@ -73,14 +73,23 @@ class _Open:
 class Reader:
     """Any chunking of the same text gives the same statements, because only whole lines are read."""
 
-    def __init__(self, max_chars: int) -> None:
+    def __init__(self, max_chars: int, *, is_code: bool = False) -> None:
+        self.prose: dict[int, str] = {}  # The lines left out, by number, apart from comments and the papers' remarks.
         self._max_chars = max_chars
         self._chars = self._line = 0
         self._partial: list[str] = []
         self._open: _Open | None = None
         self._block: list[_Open] = []  # A compound statement's lines so far.
         self._indent = 0  # Of the statement in hand.
-        self._fenced, self._last_prose = False, ""
+        self._fenced, self._last_prose = is_code, ""
+
+    @property
+    def is_in_string(self) -> bool:
+        return bool(self._open and len(self._open.quote) == 3)
+
+    @property
+    def is_in_block(self) -> bool:
+        return bool(self._open or self._block)
 
     def feed(self, chunk: str) -> Iterator[Statement]:
         self._chars += len(chunk)
@@ -128,7 +137,10 @@ class Reader:
         elif text and (text.startswith("#E") or not text.startswith("#")):
             self._last_prose = text.rstrip()
             # ReWOO planners put `Plan: ... #E1 = Tool[...]` on one line.
-            for piece in filter(self._is_statement, _INLINE_STEP.split(text)):
+            pieces = list(filter(self._is_statement, _INLINE_STEP.split(text)))
+            if not (pieces or _REMARK.match(text[:_LOOKAHEAD])):
+                self.prose[self._line] = text
+            for piece in pieces:
                 yield from self._finish()
                 yield from self._begin(piece)
 

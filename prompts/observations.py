@@ -1,7 +1,9 @@
 """What a plan did and got, written for a model: within a budget, and with tools' text marked as data."""
 
 import ast
+import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +14,13 @@ from ..plan.footprint import footprint
 from ..plan.ledger import Task
 from ..plan.report import Finding, Origin, PlanReport
 from ..plan.scheduler import Outcome, StepRun
-from ..plan.values import load_value, to_text
+from ..plan.values import JsonText, as_data, from_tool, load_value, to_text
 from .excerpt import excerpt, shares, size
 
+RESULTS = "Results:"
 _BYTES_PER_TOKEN = 4
+_SHORT = 300  # Bytes. A result this short is shown even if the plan did not ask for it.
+_OPENS_A_PLAN = re.compile(r"(?i)(```|~~~|<|\[)(?=\s*plan\b|tool_calls?[>\]]|function[=_])")
 _USED_SHARE = 12  # A result that a later step has already used gets at most this fraction of the budget.
 _NO_VALUE: Any = object()
 
@@ -32,6 +37,8 @@ def findings(outcome: Outcome, request: str, tokens: int) -> list[Finding]:
     """Each step with its result or its failure."""
     budget, redact = tokens * _BYTES_PER_TOKEN, Redactor()
     items = _within(_items(outcome), budget // 2)
+    for item in items:
+        item.value = _decoded(item.value)
     room = budget - sum(size(item.heading + item.remark) for item in items)
     limits = [0 if item.value is _NO_VALUE else budget // _USED_SHARE if item.is_used else budget for item in items]
     wanted = [limit and size(excerpt(item.value, limit)) for item, limit in zip(items, limits, strict=True)]
@@ -47,7 +54,23 @@ def findings(outcome: Outcome, request: str, tokens: int) -> list[Finding]:
     ]
 
 
-def evidence(plans: list[PlanReport], request: str, tokens: int) -> str:
+def marked(value: Any) -> str:
+    """As data, and such that a model which quotes it does not open a plan."""
+    return _OPENS_A_PLAN.sub(r"\1\\", quote(value))
+
+
+def observation(plan: PlanReport) -> str:
+    """What the model is told after a plan."""
+    lines = [RESULTS]
+    for one in plan.findings:
+        shown = f"{clip(one.heading, 160)} -> {marked(one.text)}" if one.text is not None else clip(one.heading, 160)
+        lines += filter(None, [shown, _OPENS_A_PLAN.sub(r"\1\\", one.remark)])
+    if plan.errors:
+        lines += ["The plan is faulty, so it made no write:", *plan.errors]
+    return "\n".join(lines + ["none"] * (len(lines) == 1 and not plan.asked_for))
+
+
+def evidence(plans: Sequence[PlanReport], request: str, tokens: int) -> str:
     found = [finding for plan in plans[:-1] for finding in plan.findings if finding.text is not None]
     found += plans[-1].findings if plans else []
     lines = []
@@ -58,7 +81,7 @@ def evidence(plans: list[PlanReport], request: str, tokens: int) -> str:
     return "\n".join(lines)
 
 
-def feedback(plans: list[PlanReport], origin: Origin, reason: str, request: str, tokens: int) -> str:
+def feedback(plans: Sequence[PlanReport], origin: Origin, reason: str, request: str, tokens: int) -> str:
     """What the planner is told for a further plan. A repair sees the shapes of results, not the results."""
     if not plans:
         return ""
@@ -72,7 +95,7 @@ def feedback(plans: list[PlanReport], origin: Origin, reason: str, request: str,
     )
 
 
-def results_as_text(plans: list[PlanReport], tokens: int = 500) -> str:
+def results_as_text(plans: Sequence[PlanReport], tokens: int = 500) -> str:
     """For a person, when no model is there to word them."""
     found = [finding for plan in plans for finding in plan.findings if finding.text is not None]
     return "\n".join(f"{one.heading}: {text}" for one, text in zip(found, _fitted(found, "", tokens), strict=True))
@@ -102,11 +125,12 @@ def _items(outcome: Outcome) -> list[_Item]:
             item = _Item(heading, _value(run, own, variables), remark=_remark(run))
             item.is_used = bool(run.step.binds) and used.issuperset(own) and named.isdisjoint(own)
             is_wanted = not named.isdisjoint(own) or (run.tasks and not item.is_used and not run.printed)
-            item.value = item.value if is_wanted or not is_focused else _NO_VALUE
+            is_short = bool(run.tasks) and item.value is not _NO_VALUE and size(item.value, _SHORT) <= _SHORT
+            item.value = item.value if is_wanted or is_short or not is_focused else _NO_VALUE
             items += [item] * (item.value is not _NO_VALUE or bool(item.remark))
         if run.printed:
             items.append(_Item(f"Printed at line {run.step.line}", run.printed.removesuffix("\n")))
-    if last and ending and ending.value not in (None, []) and not named:
+    if last and ending and ending.value not in (None, []) and not named and ending.kind != "answer":
         is_one = ending.kind == "join" and len(ending.value) == 1
         items.append(
             _Item(
@@ -115,6 +139,17 @@ def _items(outcome: Outcome) -> list[_Item]:
             )
         )
     return items
+
+
+def _decoded(value: Any, depth: int = 3) -> Any:
+    """Tools' JSON texts as data, or inside a list they would be encoded twice."""
+    if type(value) is JsonText:
+        return as_data(value) if depth < 3 else value
+    if depth and type(value) in (list, tuple) and len(value) <= 1000:
+        return [_decoded(item, depth - 1) for item in value]
+    if depth and type(value) is dict and len(value) <= 1000:
+        return {key: _decoded(item, depth - 1) for key, item in value.items()}
+    return value
 
 
 def _joins_names(run: StepRun, owners: dict[str, StepRun]) -> bool:
@@ -147,7 +182,7 @@ def _value(run: StepRun, own: list[str], variables: dict[str, Any]) -> Any:
 
 
 def _calls(tasks: list[Task]) -> list[dict[str, Any]]:
-    return [{"tool": task.tool, "args": task.args, "result": load_value(task.value)} for task in tasks]
+    return [{"tool": task.tool, "args": task.args, "result": from_tool(load_value(task.value))} for task in tasks]
 
 
 def _remark(run: StepRun) -> str:

@@ -11,7 +11,7 @@ from ..retrieval.text import clauses, spaced, terms
 from ..tools.shapes import required
 from ..tools.spec import ToolSpec
 from .instructions import PlanEditor
-from .transcript import Situation
+from .situation import Situation
 
 _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _IN_WORDS = re.compile(r"(?i)\b(one|two|three|four|five|six|seven|eight|nine|ten|dozen|half|week|month|year)")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -20,9 +20,11 @@ from ..retrieval.small_selection import select_for_small_model
 from ..tools.signature import signature
 from ..tools.spec import ToolSpec
 from . import small_examples as examples
+from .exchanges import Exchange
 from .instructions import PlanEditor, Prompter
+from .observations import evidence, feedback
 from .pruning import Pruner
-from .transcript import Situation
+from .situation import Situation
 
 _RESULT_TOKENS = 700
 _PLANNER = "Write a plan: the tool calls that the request needs, one a line, and no others."
@@ -46,8 +48,15 @@ class SmallModelPrompter(Prompter):
     def __init__(self, settings: Settings) -> None:
         self.result_tokens = min(settings.evidence_tokens, _RESULT_TOKENS)
 
-    @staticmethod
-    def select_tools(index: ToolIndex, need: Need, settings: Settings, ask: Ask | None) -> list[Choice]:
+    def prompt(self, situation: Situation) -> tuple[Prompt, Exchange]:
+        """Two short prompts, since a transcript would outgrow its context."""
+        plans, request, tokens = situation.plans, situation.request, int(self.result_tokens * situation.share)
+        if situation.is_joining:
+            return self.joiner(situation, evidence(plans, request, tokens)), Exchange()
+        fewer = replace(situation, tools=situation.tools[: max(2, round(len(situation.tools) * situation.share))])
+        return self.planner(fewer, feedback(plans, situation.origin, situation.reason, request, tokens)), Exchange()
+
+    def select_tools(self, index: ToolIndex, need: Need, settings: Settings, ask: Ask | None) -> list[Choice]:
         choices = select_for_small_model(index, need, settings, ask)
         if settings.retrieval != "hybrid" or not index._general_searches:
             return choices
@@ -69,9 +78,9 @@ class SmallModelPrompter(Prompter):
         grammar = plan_grammar(situation.tools, situation.known, openings=_OPENINGS)
         return Prompt(messages, llama_options={"grammar": grammar, "max_tokens": 400})
 
-    def plan_editor(self, situation: Callable[[], Situation], *, is_first: bool) -> PlanEditor:
+    def plan_editor(self, situation: Situation) -> PlanEditor:
         # A repair may rightly use values that only its feedback holds.
-        return Pruner(situation()) if is_first else PlanEditor()
+        return PlanEditor() if situation.plans or situation.is_joining else Pruner(situation)
 
     def joiner(self, situation: Situation, evidence: str) -> Prompt:
         shown = [(_with_results(example.results, example.request), example.reply) for example in examples.ANSWERS]
@@ -79,12 +88,14 @@ class SmallModelPrompter(Prompter):
         messages = [SystemMessage(_system(_JOINER, situation)), *_turns(shown), *situation.history[-2:], question]
         return Prompt(messages, llama_options={"grammar": _UNMARKED, "max_tokens": 200})
 
-    def llm_step(self, text: str, kind: str | list[Any]) -> Prompt:
+    def llm_step(self, text: str, kind: str | list[Any], system_prompt: str | None) -> Prompt:
         if isinstance(kind, list):
             rule = " | ".join(json.dumps(to_text(choice), ensure_ascii=False) for choice in kind)
         else:
             rule = _GRAMMARS.get(kind)
-        return replace(super().llm_step(text, kind), llama_options={"grammar": rule and f"root ::= {rule}"})
+        return replace(
+            super().llm_step(text, kind, system_prompt), llama_options={"grammar": rule and f"root ::= {rule}"}
+        )
 
 
 def _search_unless_certain(choices: list[Choice], search: ToolSpec, request: str) -> list[Choice]:

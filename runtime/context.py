@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from langchain_core.messages import SystemMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.runtime import get_runtime
@@ -14,7 +15,7 @@ from langgraph.store.memory import InMemoryStore
 from ..configs import Settings
 from ..configs.secrets import Redactor
 from ..plan.ledger import Ledger, Task
-from ..prompts.transcript import Situation, attachments, history, system_prompt
+from ..prompts.situation import Situation
 from ..retrieval import ToolIndex
 from ..tools.injection import CallContext
 from .budgets import Budgets, Role
@@ -38,7 +39,7 @@ class Agent:
     index: ToolIndex
     settings: Settings
     strategy: Strategy
-    system_prompt: str | None
+    system: SystemMessage | None
     gates: Gates
     dry_run: bool = False  # Plan and check, but call nothing.
     own_store: InMemoryStore = field(default_factory=InMemoryStore)  # For the plan cache of a graph that has no store.
@@ -57,10 +58,10 @@ class NodeContext:
         self.settings, self.catalogue = agent.settings, agent.index.catalogue
         self.runtime = get_runtime()
         self.redact = Redactor()
-        self._invocation = INVOCATIONS[state["invocation"]]
+        self.invocation = INVOCATIONS[state["invocation"]]
 
     def begin(self, run: RunState) -> None:
-        self.run, self.ledger, self._invocation.budgets = run, Ledger(), Budgets(self.settings)
+        self.run, self.ledger, self.invocation.budgets = run, Ledger(), Budgets(self.settings)
 
     def emit(self, event: str, **fields: Any) -> None:
         self.runtime.stream_writer({"type": event, **fields})
@@ -82,15 +83,15 @@ class NodeContext:
 
     @property
     def budgets(self) -> Budgets:
-        if not self._invocation.budgets:
-            self._invocation.budgets = Budgets(self.settings)
-            self._invocation.budgets.restore(**self.state["spending"])
-        return self._invocation.budgets
+        if not self.invocation.budgets:
+            self.invocation.budgets = Budgets(self.settings)
+            self.invocation.budgets.restore(**self.state["spending"])
+        return self.invocation.budgets
 
     @cached_property
     def step(self) -> GraphStep:
         assert self.runtime.execution_info
-        journal, shared = Journal(self.config, self.runtime.execution_info, blocking=self.blocking), self._invocation
+        journal, shared = Journal(self.config, self.runtime.execution_info, blocking=self.blocking), self.invocation
         if not shared.step or shared.step.journal.checkpoint_id != journal.checkpoint_id:
             shared.step = GraphStep(journal)
         return shared.step
@@ -106,15 +107,15 @@ class NodeContext:
 
     @cached_property
     def plan_cache(self) -> PlanCache | None:
-        is_on = self.settings.plan_cache and not self.agent.dry_run
-        if not (namespace := is_on and cache_namespace(self.config, self.state["messages"], self.agent.system_prompt)):
+        is_on, own = self.settings.plan_cache and not self.agent.dry_run, self.agent.system
+        if not (namespace := is_on and cache_namespace(self.config, self.state["messages"], own and own.text)):
             return None
         store = self.runtime.store or self.agent.own_store
         return PlanCache(store, namespace, self.catalogue, self.agent.gates, self.blocking)
 
     @cached_property
     def large_values(self) -> LargeValues:
-        return LargeValues(self.step.journal, self._invocation.large_values)
+        return LargeValues(self.step.journal, self.invocation.large_values)
 
     async def stored_task(self, task: Task) -> dict[str, Any]:
         return vars(task) | {"value": await self.large_values.packed(task.value)}
@@ -122,18 +123,22 @@ class NodeContext:
     async def stored_ledger(self) -> str:
         return json.dumps([await self.stored_task(task) for task in self.ledger.tasks.values()])
 
-    def situation(self, share: float = 1) -> Situation:
-        """`share` is the part of each budget to use: less than 1 after a prompt was too long."""
-        messages = self.state["messages"]
-        offered = [self.catalogue.by_name[name] for name in self.run.offered if name in self.catalogue.by_name]
+    def situation(self, *, is_joining: bool = False) -> Situation:
+        run, tools = self.run, self.catalogue.by_name
         return Situation(
-            request=self.run.request,
-            tools=offered[: max(2, round(len(offered) * share))],
-            history=history(messages, int(self.settings.history_tokens * share)),
-            system_prompt=system_prompt(self.agent.system_prompt, messages),
-            known=self.results.described(int(_KNOWN_TOKENS * share)),
-            can_replan=self.run.may_replan,
-            now=self.run.now,
-            attachments=attachments(messages),
-            has_more_tools=len(offered) < len(self.catalogue),
+            request=run.request,
+            tools=[tools[name] for name in run.offered if name in tools],
+            messages=self.state["messages"],
+            exchanges=list(run.exchanges),
+            system=self.agent.system,
+            catalogue=self.catalogue,
+            known={} if run.plans and is_joining else self.results.described(_KNOWN_TOKENS),
+            plans=list(run.plans),
+            origin=run.origin,
+            reason=run.reason,
+            doubt=run.doubt,
+            is_joining=is_joining,
+            can_replan=run.may_replan,
+            now=run.now,
+            history_tokens=self.settings.history_tokens,
         )

@@ -8,7 +8,7 @@ from langchain_core.messages import ToolCall
 from ..configs import Settings, UsageError
 from ..configs.errors import did_you_mean
 from ..plan.ledger import Task
-from ..plan.syntax import Tool
+from ..plan.syntax import LLM, Tool
 from ..tools.catalogue import Catalogue
 from ..tools.injection import CallContext
 
@@ -43,14 +43,18 @@ class Gates:
         is_assumed = tool.effect is None and self._settings.undeclared_tools_write
         return tool.effect == "write" or is_assumed or tool.name in self._rules
 
-    def may_hold(self, tool: Tool) -> bool:
-        holds_writes = self._settings.approve_writes or self._settings.approve_replan_writes
+    def may_hold(self, tool: Tool, *, follows_results: bool) -> bool:
+        if self._settings.approve_replan_writes and follows_results and tool.guess != "read" and tool is not LLM:
+            return True
+        holds_writes = self._settings.approve_writes or (self._settings.approve_replan_writes and follows_results)
         return tool.name in self._rules or (holds_writes and self.counts_as_write(tool))
 
-    def holds(self, task: Task, context: CallContext, *, is_new_in_replan: bool) -> bool:
+    def holds(self, task: Task, context: CallContext, *, follows_results: bool) -> bool:
+        if self._settings.approve_replan_writes and follows_results and task.is_write:
+            return True
         if task.effect != "write":
             return False
-        if self._settings.approve_writes or (self._settings.approve_replan_writes and is_new_in_replan):
+        if self._settings.approve_writes:
             return True
         if "when" not in self._rules.get(task.tool, ()):
             return task.tool in self._rules

@@ -3,14 +3,18 @@
 import asyncio
 from dataclasses import dataclass, field
 from secrets import token_hex
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 from weakref import WeakValueDictionary
 
 from langgraph.channels import UntrackedValue
 from pydantic import BaseModel, Field
 
+from ..prompts.exchanges import Exchange
 from .budgets import Budgets
 from .journal import Journal
+
+if TYPE_CHECKING:
+    from .replying import AnswerStream, Replying
 
 INVOCATIONS: WeakValueDictionary[str, "Invocation"] = WeakValueDictionary()
 
@@ -20,12 +24,27 @@ def new_id() -> str:
 
 
 class Draft(BaseModel):
-    """A plan's whole text, before it is checked."""
+    """A whole reply, before its plan is checked."""
 
     id: str = Field(default_factory=new_id)
-    text: str = ""
+    kind: Literal["plan", "answer", "replan", "unclear"] = "plan"
+    text: str = ""  # Of the plan.
+    is_code: bool = False  # Otherwise there may be prose among its lines.
+    words: str = ""  # As in a Reading.
+    exchange: Exchange | None = None  # None if no model wrote it in this run.
     values: dict[str, Any] = {}  # Of a saved plan's parameters.
     cut: str | None = None  # Why it may not be whole.
+
+
+@dataclass(frozen=True)
+class PlanBegins:
+    """The text that follows is a new draft. Any before it was reasoning, or words."""
+
+    draft_id: str
+    is_code: bool
+
+
+Feed = asyncio.Queue[PlanBegins | str | Draft | BaseException]
 
 
 @dataclass
@@ -33,14 +52,15 @@ class GraphStep:
     """The planner sends its text through `feed`, and then its whole draft or its failure."""
 
     journal: Journal
-    draft_id: str = field(default_factory=new_id)
-    feed: asyncio.Queue[str | Draft | BaseException] = field(default_factory=asyncio.Queue)
+    feed: Feed = field(default_factory=asyncio.Queue)
 
 
 @dataclass
 class Invocation:
     budgets: Budgets | None = None
     step: GraphStep | None = None
+    handed_over: "Replying | None" = None  # From the joiner to the planner.
+    answer_stream: "AnswerStream | None" = None  # Of the last reply.
     large_values: dict[str, tuple[str, str]] = field(default_factory=dict)
 
 

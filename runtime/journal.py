@@ -48,6 +48,15 @@ class Journal:
                 self._found = await self._read() if self._saver else []
         return [entry for found, entry in self._found if found == kind]
 
+    async def left_unfinished(self) -> list[dict[str, Any]]:
+        """The tasks recorded since the run's state was last stored, by steps that were cancelled before this input."""
+        stored, tasks = await self._stored(self._own) if self._saver else None, []
+        version = stored and stored.checkpoint["channel_versions"].get("progress")
+        while stored and stored.checkpoint["channel_versions"].get("progress") == version:
+            tasks[:0] = [one for batch in _batches(stored) for kind, one in batch["entries"] if kind == "task"]
+            stored = await self._get(stored.parent_config) if stored.parent_config else None
+        return tasks
+
     def note(self, kind: Kind, entry: dict[str, Any]) -> None:
         """Add an entry to the next write."""
         if self._writes:
@@ -112,10 +121,8 @@ class Journal:
             await self._stored(parent)
         stored = await self._stored(self._own)
         writes = (stored and stored.pending_writes) or []
-        batches = sorted((json.loads(write[2]) for write in writes if write[1] == _CHANNEL), key=lambda b: b["number"])
-        for batch in batches:
-            require_known(batch["version"])
-            self._batches = batch["number"]
+        batches = _batches(stored) if stored else []
+        self._batches = batches[-1]["number"] if batches else self._batches
         # A planner whose own write was stored will not run again, even if nothing was journalled.
         drafts: list[Any] = [("draft", write[2]) for write in writes if write[1] == "draft" and write[2]]
         return [tuple(entry) for batch in batches for entry in batch["entries"]] + drafts
@@ -129,3 +136,10 @@ class Journal:
                 return stored
             await asyncio.sleep(delay := delay * 1.5)
         raise PlanfoldError("The checkpointer did not store the run, so no tool was called. Check its database.")
+
+
+def _batches(stored: CheckpointTuple) -> list[dict[str, Any]]:
+    batches = [json.loads(value) for _, channel, value in stored.pending_writes or () if channel == _CHANNEL]
+    for batch in batches:
+        require_known(batch["version"])
+    return sorted(batches, key=lambda batch: batch["number"])

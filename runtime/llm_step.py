@@ -14,8 +14,8 @@ _NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:[eE][-+]?\d{1,3}
 _PLAIN = {"str": str, "int": int, "float": float, "bool": bool, "dict": dict, "list": list}
 
 
-async def ask_llm(models: ModelCaller, text: str, kind: str | list[Any]) -> Any:
-    reply = await models.call("llm", lambda prompter, _: prompter.llm_step(text, kind))
+async def ask_llm(models: ModelCaller, text: str, kind: str | list[Any], system_prompt: str | None) -> Any:
+    reply = await models.call("llm", lambda prompter, _: prompter.llm_step(text, kind, system_prompt))
     if reply.cut:
         raise ValueError(f"The reply is not whole: {reply.cut}.")
     return read_typed(reply.text.strip(), kind)

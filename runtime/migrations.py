@@ -24,7 +24,10 @@ def upgraded(state: Any) -> Any:
         calls, budget = progress["calls"] + draft.get("calls", []), progress["budget"] or draft.get("budget")
         spending = state.get("spending") or {"seconds": progress["seconds"], "calls": calls, "budget": budget}
         plans = [plan | {"findings": _findings(plan, state.get("results") or {})} for plan in progress["plans"]]
-        state = state | {"spending": spending, "progress": progress | {"version": 2, "plans": plans}}
+        state = state | {
+            "spending": spending,
+            "progress": progress | {"version": 2, "plans": plans, "informed_from": 1},
+        }
     return state
 
 

@@ -23,12 +23,13 @@ Listener = Callable[[str], None]
 _SMALLEST_SHARE = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass
 class Speaker:
     """A model, and the way of prompting that suits it."""
 
     model: Model
     prompter: Prompter
+    thinks_aloud: bool = False  # Seen to reason with no opening tag, so that its first words prove nothing.
 
 
 @dataclass(frozen=True)
@@ -46,19 +47,20 @@ class ModelCaller:
         write: Callable[[Prompter, float], Prompt],
         listen: Callable[[], Listener] = lambda: lambda text: None,
         *,
-        keep_partial: bool = False,
+        keep_partial: Callable[[], bool] = lambda: False,
     ) -> Reply:
         """`write` makes the prompt within a share of its budgets, and `listen` makes a listener for each attempt.
 
-        With `keep_partial`, a reply that breaks off is returned as cut and not tried again: its steps may have started.
+        If `keep_partial()`, a reply that breaks off is returned as cut and not tried again: its steps may have started.
         """
-        model, prompter, settings = self.speakers[role].model, self.speakers[role].prompter, self.settings
+        speaker, settings = self.speakers[role], self.settings
+        model, prompter = speaker.model, speaker.prompter
         share, retries = 1.0, 0
         async with self.budgets.in_time():
             prompt = write(prompter, share)
-            while error := await self._attempt(role, model, prompt, reply := Reply(listen())):
+            while error := await self._attempt(role, model, prompt, reply := Reply(listen, waits=speaker.thinks_aloud)):
                 cause = Redactor()(faults.describe(error))
-                if reply.text and keep_partial:
+                if keep_partial():
                     reply.cut = "the connection to the model broke"
                     break
                 if faults.is_too_long(error):
@@ -72,6 +74,7 @@ class ModelCaller:
                 if not may_pass or (retries := retries + 1) > settings.model_retries:
                     raise PlanfoldError(f"The model '{model.name}' failed: {cause}") from error
                 await asyncio.sleep(delay)
+        speaker.thinks_aloud |= reply.had_unmarked_reasoning
         return reply
 
     async def _attempt(self, role: Role, model: Model, prompt: Prompt, reply: Reply) -> Exception | None:

@@ -27,7 +27,7 @@ def plan_report(run: RunState, draft: Draft, checker: Checker, outcome: Outcome)
         unknown_tools=[error.name for error in checker.errors if isinstance(error, UnknownToolError)],
         ending=outcome.output.ending and outcome.output.ending.kind,
         made_calls=any(t.tries and t.plan == len(run.plans) for done in outcome.steps for t in done.tasks),
-        answer=_own_answer(outcome),
+        answer=_own_answer(outcome, is_watched=run.origin != "saved"),
     )
 
 
@@ -50,11 +50,13 @@ def _step_report(done: StepRun, redact: Redactor) -> StepReport:
     )
 
 
-def _own_answer(outcome: Outcome) -> str | None:
-    """The value of `answer(...)`, if the plan reached it and it is not empty."""
+def _own_answer(outcome: Outcome, *, is_watched: bool) -> str | None:
+    """The value of `answer(...)`, if the plan reached it and it is not empty. A model words a failure better."""
     if not (ending := outcome.output.ending) or ending.kind != "answer":
         return None
     if as_data(ending.value) in (None, [], {}, (), set()) or not (text := to_text(ending.value)).strip():
+        return None
+    if is_watched and any(task.is_error_shaped for done in outcome.steps for task in done.tasks):
         return None
     # The plan's own wording knows nothing of these.
     edited = [task for done in outcome.steps for task in done.tasks if task.edited]

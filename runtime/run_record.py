@@ -71,7 +71,7 @@ def task_view(task: Task, redact: Redactor, *, with_result: bool = True) -> dict
     return view | {"result": task.shown} if with_result else view
 
 
-def call_messages(new: list[Task], artifacts: dict[str, Any]) -> list[BaseMessage]:
+def call_messages(new: list[Task], artifacts: dict[str, Any], lead_in: str = "") -> list[BaseMessage]:
     """Tool calls that have ended. Every call has its result, as providers require."""
     redact = Redactor()
     if not (tasks := new[:_MOST_MESSAGES]):
@@ -79,7 +79,7 @@ def call_messages(new: list[Task], artifacts: dict[str, Any]) -> list[BaseMessag
     calls = [{"id": task.id, "name": task.tool, "args": _shown_arguments(redact, task)} for task in tasks]
     note = f"The first {len(tasks)} of {len(new):,} calls." if len(new) > len(tasks) else ""
     return [
-        AIMessage(note, tool_calls=calls, id=f"calls-{tasks[0].id}"),
+        AIMessage(f"{lead_in}\n{note}".strip(), tool_calls=calls, id=f"calls-{tasks[0].id}"),
         *(
             ToolMessage(
                 to_text(task.shown) if task.status == "ok" else task.error or "",

@@ -12,8 +12,10 @@ from langgraph.graph import add_messages
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
+from ..plan.errors import clip
 from ..plan.report import Origin, PlanReport
-from .invocation import InvocationChannel, new_id
+from ..prompts.exchanges import Exchange
+from .invocation import Draft, InvocationChannel, new_id
 from .migrations import STATE_VERSION
 
 Update = dict[str, Any]
@@ -54,7 +56,14 @@ class RunState(BaseModel):
     offered: list[str] = []  # Those offered for the plan in hand.
     plans: list[PlanReport] = []
     shown: list[str] = []  # Tasks that are already in the messages.
+    exchanges: list[Exchange] = []  # That no message holds yet.
+    informed_from: int | None = None  # The number of the first plan whose prompt held a tool's result.
+    may_be_bare: bool = True  # Whether the plan in hand may lack its fence.
+    doubt: str = ""  # Why the last reply was neither run nor shown.
+    doubts: int = 0  # How many such replies there have been in a row.
+    missing: str | None = None  # What the last reply said is missing, in place of a plan or an answer.
     answer: str | None = None
+    is_worded_by_model: bool = False
     may_replan: bool = False
     halt: str | None = None  # Why no further plan is made.
     error: str | None = None
@@ -65,3 +74,15 @@ class RunState(BaseModel):
 
     def count_plans(self, origin: Origin) -> int:
         return sum(plan.origin == origin for plan in self.plans)
+
+    def take_words(self, draft: Draft) -> None:
+        """Note a reply that holds no plan to run."""
+        self.exchanges += [draft.exchange] if draft.exchange else []
+        self.doubt, self.doubts = (draft.words, self.doubts + 1) if draft.kind == "unclear" else ("", self.doubts)
+        if draft.kind in ("replan", "plan"):
+            self.missing = draft.words if draft.kind == "replan" else clip(draft.text.strip(), 300)
+        elif draft.kind == "answer" and draft.words:
+            self.answer = f"{draft.words}\n\n(This answer is not whole: {draft.cut}.)" if draft.cut else draft.words
+            self.is_worded_by_model = True
+        elif draft.kind == "answer" and not draft.cut:
+            self.halt = self.halt or "The model's answer was empty."

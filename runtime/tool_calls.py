@@ -1,5 +1,6 @@
 """What the scheduler needs from the graph: making tool calls, gating them, counting them and recording them."""
 
+from functools import cached_property
 from typing import Any
 
 from langchain_core.tools import ToolException
@@ -37,18 +38,32 @@ class ToolCaller:
         self._unclaimed: dict[str, Any] = {}  # Results that no plan holds yet.
         self._made = sum(1 for task in node.ledger.tasks.values() if task.tries and not is_llm(task))
 
+    @cached_property
+    def _system_prompt(self) -> str | None:
+        return self._node.situation().system_prompt
+
+    @property
+    def _follows_results(self) -> bool:
+        run = self._node.run
+        return run.informed_from is not None and len(run.plans) >= run.informed_from
+
     def clock(self) -> float:
         return self._node.budgets.clock()
 
     def counts_as_write(self, tool: Tool) -> bool:
         return self._node.agent.gates.counts_as_write(tool)
 
+    def is_ordered_as_write(self, tool: Tool) -> bool:
+        """Whatever the plan does with its result."""
+        return self.counts_as_write(tool) or self.may_hold(tool)
+
     def may_hold(self, tool: Tool) -> bool:
-        return self._node.agent.gates.may_hold(tool)
+        return self._node.agent.gates.may_hold(tool, follows_results=self._follows_results)
 
     def holds(self, task: Task) -> bool:
-        is_new = task.plan > 0 and not self._node.ledger.first_planned(task.meaning)
-        return self._node.agent.gates.holds(task, self._node.call_context, is_new_in_replan=is_new)
+        node = self._node
+        is_new = self._follows_results and not node.ledger.is_left_over(task.meaning, node.run.informed_from or 0)
+        return node.agent.gates.holds(task, node.call_context, follows_results=is_new)
 
     async def earlier_result(self, name: str) -> tuple[Any, int] | None:
         return await self._node.results.load(name, self._node.large_values)
@@ -87,7 +102,7 @@ class ToolCaller:
     async def _result(self, task: Task) -> Any:
         node = self._node
         if is_llm(task):
-            return await ask_llm(node.models, task.args["prompt"], task.args.get("type", "str"))
+            return await ask_llm(node.models, task.args["prompt"], task.args.get("type", "str"), self._system_prompt)
         try:
             result = await call_tool(node.catalogue.by_name[task.tool], task.args, node.call_context, task.id)
         except GraphBubbleUp:

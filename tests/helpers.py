@@ -30,6 +30,11 @@ def request(text="Do the job."):
     return {"messages": [{"role": "user", "content": text}]}
 
 
+def planning(plan, answer="Done."):
+    """For a ScriptedModel that is used again: the plan for each request, and then the answer."""
+    return lambda prompt: answer if "\nResults:" in prompt else plan
+
+
 def agent_for(replies, tools=(), strategy="llmcompiler", interrupt_on=None, checkpointer=None, **settings):
     model = ScriptedModel(replies)
     settings = Settings(**{"retry_backoff": 0} | settings)

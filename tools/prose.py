@@ -49,6 +49,10 @@ def conditions(note: str) -> str:
     return " ".join(filter(_CONDITION.search, _SENTENCE_END.split(note))) or note
 
 
+def sentences(text: str) -> list[str]:
+    return _SENTENCE_END.split(one_line(text[:20_000]))
+
+
 def terse(text: str) -> str:
     return _ARTICLE.sub(lambda match: match[1] or "", text)
 

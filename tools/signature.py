@@ -26,23 +26,23 @@ _WHOLE_DESCRIPTION = 3000
 _SCALAR_TYPE = re.compile(r": (?:str|int|float|bool)(?:\|None)?(?=[,}])")
 # Depth and width, tried in turn until the text fits.
 _DETAIL = ((5, 100), (3, 60), (2, 40), (1, 40), (1, 20), (1, 10), (0, 10), (0, 3))
-_written: WeakKeyDictionary[ToolSpec, dict[bool, str]] = WeakKeyDictionary()
+_written: WeakKeyDictionary[ToolSpec, dict[tuple[bool, str | None], str]] = WeakKeyDictionary()
 
 
-def signature(spec: ToolSpec, *, brief: bool = False) -> str:
+def signature(spec: ToolSpec, *, brief: bool = False, description: str | None = None) -> str:
     """One line, and an indented second one if parameters need explaining. Nothing in a tool's text can add another."""
     texts = _written.setdefault(spec, {})
-    if brief not in texts:
-        texts[brief] = _write(spec, _BRIEF if brief else _FULL)
-    return texts[brief]
+    if (key := (brief, description)) not in texts:
+        texts[key] = _write(spec, _BRIEF if brief else _FULL, spec.description if description is None else description)
+    return texts[key]
 
 
-def _write(spec: ToolSpec, budget: _Budget) -> str:
+def _write(spec: ToolSpec, budget: _Budget, description: str) -> str:
     written, notes = _parameters(spec, budget.parameters)
     parameters = ", ".join([*written.values(), *["..."] * (len(written) < len(spec.aliases))])
     text = f"{spec.plan_name}({parameters}){_returns(spec, budget.returns)}"
     is_essential = (spec.tool.metadata or {}).get("keep_description")  # As when it holds a database's schema.
-    if description := shorten(spec.description, _WHOLE_DESCRIPTION if is_essential else budget.description):
+    if description := shorten(description, _WHOLE_DESCRIPTION if is_essential else budget.description):
         is_long = not is_essential and len(description) > _BRIEF.description
         text += f" # {(terse(description) if is_long else description).removesuffix('.')}"
     about_tool = f"{spec.name} {' '.join(written)[:500]} {description}"

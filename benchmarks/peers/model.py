@@ -10,8 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from benchmarks.peers.cases import Case, Line, compact, levels, variable
-
-PLANNER, JOINER = "Write a plan", "Answer the request"
+from planfold.prompts.instructions import RULES
 
 
 @dataclass(frozen=True)
@@ -55,13 +54,18 @@ class Sent:
         self.system = "\n".join(text_of(m) for m in self.messages if m["role"] in ("system", "developer"))
         self.calls = [call["function"] for message in self.messages for call in message.get("tool_calls") or ()]
         self.parallel = request.get("parallel_tool_calls", True)
+        plans = [text_of(message) for message in self.messages if message["role"] == "assistant"]
+        self.has_planned = any("find_tools(" not in plan for plan in plans)
         self._words = [_bare(text_of(message)) for message in self.messages]
 
     def lacks(self, texts: Iterable[str]) -> list[str]:
         return [text for text in texts if not any(_bare(text) in words for words in self._words)]
 
     def declares(self, tool: str) -> bool:
-        return re.search(rf"^(async def )?{tool}\(", self.system, re.MULTILINE) is not None
+        told = [self.system]
+        if self.system.startswith(RULES):
+            told += [text_of(message) for message in self.messages if message["role"] == "user"]
+        return any(re.search(rf"^(async def )?{tool}\(", text, re.MULTILINE) for text in told)
 
 
 @dataclass
@@ -81,10 +85,8 @@ class PerfectModel:
             return self._write_code(sent)
         if sent.tools:
             return self._call_tools(sent)
-        if sent.system.startswith(PLANNER):
-            return self._write_plan(sent)
-        if sent.system.startswith(JOINER):
-            return self._answer(sent)
+        if sent.system.startswith(RULES):
+            return self._answer(sent) if sent.has_planned else self._write_plan(sent)
         return self._read(sent)
 
     def _call_tools(self, sent: Sent) -> Reply:
@@ -156,7 +158,7 @@ class PerfectModel:
         if unknown := sent.lacks(self._names()):
             return _give_up(unknown[0])
         ending = [Line(f"answer({self.case.wording})")] if self.word_answer and self.case.wording else []
-        return Reply("plan", [Part(_joined([*self.case.plan, *ending]))])
+        return Reply("plan", [Part(_joined([Line("```plan"), *self.case.plan, *ending, Line("```")]))])
 
     def _read(self, sent: Sent) -> Reply:
         for reading in self.case.readings:

@@ -18,6 +18,7 @@ from benchmarks.peers.workers import run_jobs
 from benchmarks.quality import __main__ as quality
 from benchmarks.quality.scores import f1, wilson_interval
 from planfold.models import ScriptedModel
+from planfold.prompts.instructions import RULES
 from tests.benchmarks.fixtures import write_data
 from tests.helpers import ROOT
 from tests.sources.helpers import serving
@@ -46,7 +47,7 @@ def test_every_system_gets_every_case_right(data, tmp_path):
     assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("system", ["Write a plan. Tools: none", "Answer the request"])
+@pytest.mark.parametrize("system", [RULES, "Reply with only the answer."])
 def test_the_perfect_model_uses_nothing_that_it_was_not_sent(data, system):
     model = PerfectModel(load_suite(data, 1).warm_up, word_answer=False)
     assert model.reply({"messages": [{"role": "system", "content": system}]}).kind in ("search", "stuck")
@@ -62,7 +63,7 @@ def test_bfcl_is_scored_and_resumes(data, tmp_path, capsys, side, score):
 
 def test_hotpotqa_runs_on_the_products_search(data, tmp_path, capsys):
     def reply(prompt):
-        if prompt.startswith("Write a plan"):
+        if "\nResults:" not in prompt:
             return "\n".join(
                 f"search_documents({name!r})" for name in re.search(r"older, (.*) or (.*)\?", prompt).groups()
             )

@@ -5,14 +5,14 @@ from tests.helpers import agent_for, request
 THREAD = {"configurable": {"thread_id": "1"}}
 
 
-def talk(replies):
+def talk(replies, **settings):
     made = []
 
     def stock(item: str) -> dict:
         made.append(item)
         return {"count": 4, "note": "kept dry " * 50}
 
-    agent, model = agent_for(replies, [stock], checkpointer=InMemorySaver())
+    agent, model = agent_for(replies, [stock], checkpointer=InMemorySaver(), **settings)
     return lambda text: agent.invoke(request(text), THREAD)["run"], model, made
 
 
@@ -20,7 +20,7 @@ def test_a_follow_up_uses_an_earlier_result_by_name():
     say, model, made = talk(['blue = stock("blue")', "Four.", 'answer(blue["count"] * 2)'])
     say("Stock of blue mugs?")
     assert (say("And twice that?")["answer"], made) == ("8", ["blue"])
-    assert "Stock of blue mugs?" in model.prompts[2] and "blue: " in model.prompts[2]
+    assert "Stock of blue mugs?" in model.prompts[2] and "blue = " in model.prompts[2]
 
 
 def test_small_talk_and_questions_back_cost_one_call_and_no_tool():
@@ -34,7 +34,9 @@ def test_small_talk_and_questions_back_cost_one_call_and_no_tool():
 
 
 def test_the_prompt_stays_within_a_budget_over_50_turns():
-    say, model, _ = talk([reply for n in range(50) for reply in (f'r{n} = stock("{n}")', "There are four. " * 20)])
+    say, model, _ = talk(
+        [reply for n in range(50) for reply in (f'r{n} = stock("{n}")', "There are four. " * 20)], history_tokens=1500
+    )
     for n in range(50):
         assert say(f"Stock of item {n}? " + "Please be careful. " * 10)["status"] == "ok"
     assert max(map(len, model.prompts[60:])) <= 1.05 * max(map(len, model.prompts[:60])) < 12_000

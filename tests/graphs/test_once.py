@@ -75,7 +75,7 @@ def test_a_new_message_on_a_paused_thread_is_told_what_was_done():
     agent, model = Bank().gated(ADD + 'mail("Ann")', "All right.")
     agent.invoke(request(), CONFIG)
     agent.invoke(request("Mail Bob, not Ann"), CONFIG)
-    assert 'set_balance {"name": "a", "amount": 110}: success' in model.prompts[1]
+    assert 'set_balance <data>{"name": "a", "amount": 110}</data>: <data>' in model.prompts[1]
 
 
 def test_a_refused_saved_plan_does_not_stay_on_the_thread():

@@ -10,7 +10,7 @@ from planfold.models import ScriptedModel
 from planfold.plan.parameters import assigned_names, generalise, with_values
 from planfold.runtime.cache_review import Review
 from planfold.tools.catalogue import Catalogue
-from tests.helpers import request, tool
+from tests.helpers import planning, request, tool
 
 
 def stock(item: str, month: int = 0, shop_id: int = 0, limit: int = 0, near: str = "") -> dict:
@@ -19,7 +19,7 @@ def stock(item: str, month: int = 0, shop_id: int = 0, limit: int = 0, near: str
 
 def cache(plan, first):
     store = InMemoryStore()
-    model = ScriptedModel(lambda prompt: plan if prompt.startswith("Write a plan") else "Done.")
+    model = ScriptedModel(planning(plan))
     agent = create_agent(model, [tool(stock, "read")], settings=Settings(plan_cache=True), store=store)
 
     def say(text):

@@ -1,7 +1,7 @@
 import pytest
 
 from planfold.prompts.pruning import Pruner
-from planfold.prompts.transcript import Situation
+from planfold.prompts.situation import Situation
 from planfold.tools.catalogue import Catalogue
 
 

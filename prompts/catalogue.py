@@ -1,0 +1,76 @@
+"""Tools as a prompt lists them, and how much of a catalogue stands in every prompt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from ..configs import Settings
+from ..models.tokens import estimate_tokens
+from ..retrieval.selection import OFFERED_WHOLE
+from ..retrieval.text import spaced, terms
+from ..tools.prose import sentences, shorten, terse
+from ..tools.signature import signature
+from ..tools.spec import ToolSpec
+
+_LEAST_SHARED = 40  # Characters. A shorter lead is cheaper to repeat.
+_FEWEST_TOKENS = 8  # That a signature takes.
+_CHOICES = {"max_tools", "tool_tokens", "retrieval", "intents"}
+
+
+@dataclass(frozen=True)
+class Overview:
+    text: str = ""
+    is_whole: bool = False
+
+
+def overview(specs: Sequence[ToolSpec], settings: Settings) -> Overview:
+    """A small catalogue whole, the names of a medium one, and nothing of a large one."""
+    is_few = len(specs) <= min(OFFERED_WHOLE, settings.max_tools)
+    chosen = settings.model_fields_set  # Whoever tunes retrieval wants it used.
+    tokens = 0 if chosen & _CHOICES and "catalogue_tokens" not in chosen else settings.catalogue_tokens
+    if is_few or len(specs) * _FEWEST_TOKENS <= tokens:
+        text = "\n".join(["Tools:", *signatures(specs).values()])
+        if is_few or estimate_tokens(text) <= tokens:
+            return Overview(text, is_whole=True)
+    names = ", ".join(spec.plan_name for spec in specs) if len(specs) <= settings.index_tokens else ""
+    return Overview(f"All tools: {names}" if names and estimate_tokens(names) <= settings.index_tokens else "")
+
+
+def signatures(specs: Sequence[ToolSpec]) -> dict[str, str]:
+    """By tool name. Sentences that open or close several descriptions stand once, above the first of those tools."""
+    groups: dict[str, list[tuple[ToolSpec, list[str]]]] = {}
+    split = [(spec, sentences(spec.description)) for spec in specs]
+    closings = [parts[-1] for _, parts in split if len(parts) > 1]
+    openings = [parts[0] for _, parts in split if len(parts) > 1]
+    for spec, parts in split:
+        ends = ((parts[0], openings), (parts[-1], closings)) if len(parts) > 1 else ()
+        shared = next((end for end, others in ends if len(end) >= _LEAST_SHARED and others.count(end) > 1), "")
+        groups.setdefault(shared, []).append((spec, parts))
+    written = {spec.name: signature(spec) for spec, _ in groups.pop("", ())}
+    for group in groups.values():
+        said, own = _without_shared([" ".join(parts) for _, parts in group])
+        for number, ((spec, _), description) in enumerate(zip(group, own, strict=True)):
+            heading = f"# Each of the next {len(group)}: {terse(shorten(said, 1000))}\n" if said and not number else ""
+            written[spec.name] = heading + signature(spec, description=description)
+    return written
+
+
+def nearest_first(specs: Sequence[ToolSpec], request: str) -> list[ToolSpec]:
+    """A rough order for tools that retrieval has not ranked."""
+    words = set(terms(request[:3000]))
+    return sorted(specs, key=lambda spec: -len(words.intersection(terms(spaced(spec.name)))))
+
+
+def _without_shared(texts: list[str]) -> tuple[str, list[str]]:
+    """Whole sentences at either end, and a label such as "Usage:" that follows them."""
+    start = _common_start(texts)
+    start = start[: max(start.rfind(". "), start.rfind(": "), -2) + 2] if len(texts) > 1 else ""
+    end = _common_start([text[len(start) :][::-1] for text in texts])[::-1] if len(texts) > 1 else ""
+    end = end.partition(". ")[2]
+    said = start[: start.rfind(". ") + 2] if start.endswith(": ") and ". " in start else start
+    return (said + end).strip(), [text[len(start) : len(text) - len(end)] for text in texts]
+
+
+def _common_start(texts: list[str]) -> str:
+    pairs = zip(min(texts), max(texts), strict=False)
+    return "".join(first for first, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))

@@ -1,0 +1,130 @@
+"""One call of the planner or the joiner, read as it streams. It can outlive the node that began it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from langchain_core.messages import AIMessageChunk
+from langgraph.graph.message import push_message
+
+from ..models.streaming import Prompt
+from ..plan.replies import Reading, ReplyReader
+from ..prompts.exchanges import Exchange
+from ..prompts.instructions import Prompter
+from .budgets import BudgetSpentError, Role
+from .invocation import Draft, Feed, PlanBegins, new_id
+
+if TYPE_CHECKING:
+    from .context import NodeContext
+
+
+class AnswerStream:
+    """Sends the answer to front ends as it is written."""
+
+    def __init__(self, emit: Callable[..., None]) -> None:
+        self.id, self._sent, self._emit = f"answer-{new_id()}", "", emit
+
+    def restart(self) -> None:
+        if self._sent:
+            self.id, self._sent = f"answer-{new_id()}", ""
+
+    def send(self, text: str) -> None:
+        if text:
+            self._sent += text
+            push_message(AIMessageChunk(content=text, id=self.id), state_key=None)
+            self._emit("answer", id=self.id, text=text)
+
+    def finish(self, text: str, emit: Callable[..., None]) -> None:
+        self._emit = emit
+        if not text.startswith(self._sent.rstrip()):
+            self.restart()
+        self.send(text[len(self._sent) :])
+
+
+class Replying:
+    """`feed` gets the plan's text, and then the whole draft or the failure."""
+
+    def __init__(self, node: "NodeContext", role: Role) -> None:
+        self.feed: Feed = asyncio.Queue()
+        self.stream = AnswerStream(node.emit)
+        self._role: Role = role
+        self._node, self._situation = node, node.situation(is_joining=role == "joiner")
+        self._draft_id, self._exchange, self._has_plan = new_id(), Exchange(), False
+        self._is_clear = asyncio.Event()
+        self.task = asyncio.create_task(self._read())
+        self.task.add_done_callback(self._ended)
+
+    async def turns_to_a_plan(self) -> bool:
+        """Returns once a plan begins, or else when the reply has ended."""
+        await self._is_clear.wait()
+        return not self.task.done()
+
+    def begin_plan(self, *, is_code: bool) -> None:
+        self._draft_id, self._has_plan = new_id(), True
+        self.feed.put_nowait(PlanBegins(self._draft_id, is_code))
+        if self._role == "planner" or self._situation.can_replan:
+            self._is_clear.set()
+
+    def plan(self, text: str) -> None:
+        self.feed.put_nowait(text)
+
+    def words(self, text: str) -> None:
+        self.stream.send(text)
+
+    async def _read(self) -> Draft:
+        self._listen()
+        calls, is_broken, cut = [], False, None
+        try:
+            reply = await self._node.models.call(
+                self._role, self._prompt, self._listen, keep_partial=lambda: self._reader.has_plan
+            )
+            (calls, is_broken), cut = reply.calls(), reply.cut
+        except BudgetSpentError:
+            cut = "a budget was reached"
+        self._hear(self._editor.close())
+        return self._draft(self._reader.close(calls, has_broken_call=is_broken), cut)
+
+    def _prompt(self, prompter: Prompter, share: float) -> Prompt:
+        prompt, self._exchange = prompter.prompt(replace(self._situation, share=share))
+        return prompt
+
+    def _listen(self) -> Callable[[str], None]:
+        node, run = self._node, self._node.run
+        self.stream.restart()
+        if self._has_plan:
+            self.begin_plan(is_code=False)
+        self._said, self._editor = [], node.agent.speakers[self._role].prompter.plan_editor(self._situation)
+        may_be_bare = self._role == "planner" and run.may_be_bare
+        tools = node.catalogue.by_plan_name
+        self._reader = ReplyReader(self, tools, node.settings, may_be_bare=may_be_bare, was_asked=bool(run.doubt))
+        return lambda text: self._hear(self._editor.feed(text))
+
+    def _hear(self, text: str) -> None:
+        self._said.append(text)
+        self._reader.feed(text)
+
+    def _draft(self, reading: Reading, cut: str | None) -> Draft:
+        """A plan is remembered in its fence, and without what was made up after it."""
+        said = {"plan": fenced(reading.plan, reading.words), "answer": ""}.get(reading.kind, "".join(self._said))
+        exchange = self._exchange.model_copy(update={"reply": self._node.redact(said.strip() or said)})
+        return Draft(
+            id=self._draft_id,
+            kind=reading.kind,
+            text=reading.plan,
+            is_code=reading.is_code,
+            words=reading.words,
+            cut=cut,
+            exchange=exchange,
+        )
+
+    def _ended(self, task: "asyncio.Task[Draft]") -> None:
+        self.feed.put_nowait(asyncio.CancelledError() if task.cancelled() else task.exception() or task.result())
+        self._is_clear.set()
+
+
+def fenced(plan: str, lead_in: str = "") -> str:
+    lines = plan.strip().splitlines()
+    if len(lines) > 1 and lines[0].startswith("```") and lines[-1] == "```":
+        lines = lines[1:-1]
+    return "\n".join([*filter(None, [lead_in]), "```plan", *lines, "```"])
