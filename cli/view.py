@@ -158,7 +158,9 @@ class View:
 
 def summary(record: dict[str, Any]) -> str:
     usage, calls = record["usage"], sum(bool(task["tries"]) and task["tool"] != "llm" for task in record["tasks"])
-    cached = f" ({usage['cached_tokens']:,} cached)" if usage["cached_tokens"] else ""
+    labels = {"cached_tokens": "cached", "cache_write_tokens": "written to the cache"}  # Old records lack the writes.
+    cached = ", ".join(f"{usage[key]:,} {label}" for key, label in labels.items() if usage.get(key))
+    cached = cached and f" ({cached})"
     tokens = (
         f"{'about ' * usage['estimated']}{usage['input_tokens']:,} tokens in{cached}, {usage['output_tokens']:,} out"
     )

@@ -2,21 +2,37 @@
 
 from collections.abc import Callable
 
-Price = Callable[[int, int, int], float]
-"""From input, output and cached input tokens to US dollars."""
+from .usage import Tokens
 
-_PROVIDERS = {"amazon_bedrock": "aws", "google_genai": "google", "google_vertexai": "google"}
+Price = Callable[[Tokens], float]
+"""In US dollars."""
+
+_PROVIDERS = {
+    "amazon_bedrock": "aws",
+    "anthropic-bedrock": "aws",
+    "google_genai": "google",
+    "google_vertexai": "google",
+}
 
 
 def find_price(provider: str, name: str) -> Price | None:
     from genai_prices import Usage, calc_price
 
-    def price(input_tokens: int, output_tokens: int, cached_tokens: int) -> float:
-        usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cache_read_tokens=cached_tokens)
-        return float(calc_price(usage, name, provider_id=_PROVIDERS.get(provider, provider)).total_price)
+    provider = _PROVIDERS.get(provider, provider)
+
+    def price(tokens: Tokens) -> float:
+        usage = Usage(
+            input_tokens=tokens.input,
+            output_tokens=tokens.output,
+            cache_read_tokens=tokens.cache_read,
+            cache_write_tokens=tokens.cache_write,
+            cache_write_1h_tokens=tokens.hour_cache_write,
+        )
+        context = {"service_tier": tokens.tier} if tokens.tier else None
+        return float(calc_price(usage, name, provider_id=provider, price_context=context).total_price)
 
     try:
-        price(1, 1, 0)
+        price(Tokens(1, 1))
     except LookupError:
         return None
     return price

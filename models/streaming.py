@@ -13,6 +13,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from ..configs import Settings
+from .caching import caching_for
 from .langgraph_compat import provider_and_name
 from .local import LocalModel
 from .prices import Price, find_price
@@ -23,6 +24,7 @@ class Prompt:
     messages: list[BaseMessage]
     options: dict[str, Any] = field(default_factory=dict)
     llama_options: dict[str, Any] = field(default_factory=dict)  # Such as a grammar. Only llama.cpp is sent them.
+    is_cached: bool = False  # Whether later prompts will begin with this one, so that writing a cache pays.
 
 
 class Model:
@@ -37,20 +39,23 @@ class Model:
         self.is_local = isinstance(chat, LocalModel)
         provider, name = provider_and_name(chat)
         self.name = name or kind
+        self._caching = caching_for(chat, kind, self.name)
         self.price: Price | None = None
         # A CPU may read a prompt for minutes, and the local model's first call downloads it.
         self.longest_silence = None if self.is_local else settings.model_timeout
         if self.is_local:
-            self.price = lambda *tokens: 0.0
+            self.price = lambda tokens: 0.0
         elif name:
             self.price = find_price(provider, name)
 
     def stream(self, prompt: Prompt, config: RunnableConfig, *, blocking: bool) -> AsyncGenerator[BaseMessage, None]:
         """`blocking` uses the model's sync client, as a caller of `invoke` expects. An async one is tied to a loop."""
-        options = prompt.options | (prompt.llama_options if self.is_local else {})
+        messages, options = prompt.messages, prompt.options | (prompt.llama_options if self.is_local else {})
+        if prompt.is_cached:
+            messages, options = self._caching.apply(messages, options)
         if blocking:
-            return _from_thread(lambda: self.chat.stream(prompt.messages, config, **options))
-        return self.chat.astream(prompt.messages, config, **options)  # type: ignore[return-value]  # A generator.
+            return _from_thread(lambda: self.chat.stream(messages, config, **options))
+        return self.chat.astream(messages, config, **options)  # type: ignore[return-value]  # A generator.
 
 
 async def _from_thread(start: Callable[[], Any]) -> AsyncGenerator[BaseMessage, None]:

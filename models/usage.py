@@ -1,14 +1,38 @@
 """The tokens that a provider reports in the chunks of one reply."""
 
+from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
+_TIERS = ("priority", "flex")  # On these, OpenAI's client puts the tier's name before each key.
 
-def reported_tokens(chunks: list[Any]) -> tuple[int, int, int] | None:
-    """Input, output and cached input tokens, from each chunk's `usage_metadata`."""
+
+@dataclass(frozen=True)
+class Tokens:
+    input: int
+    output: int = 0
+    cache_read: int = 0  # Reads and writes are parts of the input.
+    cache_write: int = 0
+    hour_cache_write: int = 0  # The part of the writes that is kept for an hour, at a higher price.
+    tier: str | None = None
+
+
+def reported_tokens(chunks: list[Any]) -> Tokens | None:
+    """From each chunk's `usage_metadata`."""
     with_input = [usage for usage in chunks if usage["input_tokens"]]
     if not with_input:
         return None
     # Only a server that sends running totals counts the input twice.
     parts = chunks if len(with_input) == 1 else with_input[-1:]
-    cached = sum(usage.get("input_token_details", {}).get("cache_read") or 0 for usage in parts)
-    return with_input[-1]["input_tokens"], sum(usage["output_tokens"] for usage in parts), cached
+    details: Counter[str] = Counter()
+    for usage in parts:
+        details.update({key: n for key, n in usage.get("input_token_details", {}).items() if isinstance(n, int)})
+    tier = next((tier for tier in _TIERS if tier in details), None)
+    prefix = f"{tier}_" if tier else ""
+    read, hour = details[f"{prefix}cache_read"], details["ephemeral_1h_input_tokens"]
+    # A client that splits the writes by lifetime may zero their total, or keep it.
+    written = max(details[f"{prefix}cache_creation"], details["ephemeral_5m_input_tokens"] + hour)
+    total = with_input[-1]["input_tokens"]
+    if read + written > total:  # This server leaves them out of the input.
+        total += read + written
+    return Tokens(total, sum(usage["output_tokens"] for usage in parts), read, written, hour, tier)

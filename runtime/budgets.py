@@ -27,6 +27,7 @@ class ModelCall(BaseModel):
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     estimated: bool = False
     cost: float | None = 0
     error: str | None = None
@@ -40,6 +41,7 @@ def usage(calls: Iterable[ModelCall]) -> dict[str, Any]:
         "input_tokens": sum(call.input_tokens for call in counted),
         "output_tokens": sum(call.output_tokens for call in counted),
         "cached_tokens": sum(call.cached_tokens for call in counted),
+        "cache_write_tokens": sum(call.cache_write_tokens for call in counted),
         "estimated": any(call.estimated for call in counted),
         "cost": sum(costs) if len(costs) == len(counted) else None,
     }

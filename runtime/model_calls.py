@@ -14,7 +14,7 @@ from ..models import faults
 from ..models.reply import Reply
 from ..models.streaming import Model, Prompt
 from ..models.tokens import estimate_tokens
-from ..models.usage import reported_tokens
+from ..models.usage import Tokens, reported_tokens
 from ..prompts.instructions import Prompter
 from .budgets import Budgets, ModelCall, Role
 from .journal import Journal
@@ -80,7 +80,7 @@ class ModelCaller:
     async def _attempt(self, role: Role, model: Model, prompt: Prompt, reply: Reply) -> Exception | None:
         estimate = sum(estimate_tokens(message.text) + 4 for message in prompt.messages)
         call = ModelCall(role=role, model=model.name, started=self.budgets.clock(), input_tokens=estimate)
-        call.cost = model.price and model.price(estimate, 0, 0)
+        call.cost = model.price and model.price(Tokens(estimate))
         self.budgets.admit(call)
         # Front ends show every model's tokens unless told not to. The joiner sends the answer's itself.
         config: RunnableConfig = {**self.config, "tags": [*self.config.get("tags", ()), TAG_NOSTREAM], "run_name": role}
@@ -93,9 +93,10 @@ class ModelCaller:
             return error
         finally:
             reported = reported_tokens(reply.usage)
-            tokens = reported or (estimate if reply.has_begun or not call.error else 0, reply.estimated_tokens, 0)
-            call.input_tokens, call.output_tokens, call.cached_tokens = tokens
+            tokens = reported or Tokens(estimate if reply.has_begun or not call.error else 0, reply.estimated_tokens)
+            call.input_tokens, call.output_tokens = tokens.input, tokens.output
+            call.cached_tokens, call.cache_write_tokens = tokens.cache_read, tokens.cache_write
             call.estimated, call.ended = not reported, self.budgets.clock()
-            call.cost = model.price and model.price(*tokens)
+            call.cost = model.price and model.price(tokens)
             self.journal.note("call", call.model_dump())
         return None

@@ -179,9 +179,10 @@ function table(title, header, rows) {
 const { usage } = run;
 const tokens = `${usage.estimated ? "about " : ""}${count(usage.input_tokens + usage.output_tokens, "token")}`;
 const facts = [run.status, seconds(run.seconds), count(usage.model_calls, "model call"), count(run.tasks.length, "task")];
+const callHeader = ["Role", "Model", "Tokens in", "Cached", "Cache writes", "Tokens out", "Cost", "Time", "Note"];
 const callRow = (call) => [
-  call.role, call.model, call.input_tokens, call.cached_tokens, call.output_tokens, dollars(call.cost),
-  seconds(call.ended - call.started), call.error ?? (call.estimated ? "estimated" : ""),
+  call.role, call.model, call.input_tokens, call.cached_tokens, call.cache_write_tokens ?? 0, call.output_tokens,
+  dollars(call.cost), seconds(call.ended - call.started), call.error ?? (call.estimated ? "estimated" : ""),
 ];
 document.querySelector("main").append(
   make(
@@ -194,7 +195,7 @@ document.querySelector("main").append(
     timeline(),
     run.rounds.map(plan),
     table("Tools offered", ["Tool", "Why"], Object.entries(run.why)),
-    table("Model calls", ["Role", "Model", "Tokens in", "Cached", "Tokens out", "Cost", "Time", "Note"], run.calls.map(callRow)),
+    table("Model calls", callHeader, run.calls.map(callRow)),
   ),
 );
 document.addEventListener("keydown", (event) => event.key === "Escape" && (panel.hidden = true));
