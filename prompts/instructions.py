@@ -19,6 +19,7 @@ from ..retrieval.selection import select
 from ..tools.spec import ToolSpec
 from .catalogue import Overview, nearest_first, overview, signatures
 from .exchanges import Exchange
+from .observations import marked
 from .situation import Situation
 from .transcript import Transcript, joined, transcript
 
@@ -97,7 +98,7 @@ class Prompter:
         rules = [RULES, PAGING * _is_paged(catalogue) if standing.is_whole else MORE_TOOLS] if catalogue else []
         own = [message.content for message in situation.system_messages]
         system = [part for part in ("\n".join(filter(None, rules)), *own, standing.text) if part]
-        return Prompt([*[SystemMessage(joined(system))] * bool(system), *said.messages()]), exchange
+        return Prompt([*[SystemMessage(joined(system))] * bool(system), *said.messages()], is_cached=True), exchange
 
     def plan_editor(self, situation: Situation) -> PlanEditor:
         return PlanEditor()
@@ -127,11 +128,13 @@ class Prompter:
 
 def _shapes(situation: Situation, said: Transcript) -> dict[str, str]:
     """What other conversations have shown of the results of tools that this one has not called."""
+    if situation.is_joining:
+        return {}
     shapes = {spec: situation.learned_shape(spec) for spec in situation.tools if f"{spec.name} ->" not in said.told}
     unseen = [spec for spec, shape in shapes.items() if shape and not said.mentions(f"{spec.plan_name}(", "model")]
     told, room = {}, _SHAPE_TOKENS * situation.share
-    for spec in nearest_first(unseen, situation.request) if not situation.is_joining else ():
-        line = f"# {spec.plan_name} has returned {shapes[spec]}"
+    for spec in nearest_first(unseen, situation.request):
+        line = f"# {spec.plan_name} has returned {marked(Redactor()(str(shapes[spec])))}"
         if (room := room - estimate_tokens(line)) >= 0:
             told[f"{spec.name} ->"] = line
     return told

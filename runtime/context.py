@@ -23,6 +23,7 @@ from .gates import Gates
 from .invocation import INVOCATIONS, GraphStep
 from .journal import Journal
 from .large_values import LargeValues
+from .learned_shapes import LearnedShapes
 from .migrations import upgraded, upgraded_task
 from .model_calls import ModelCaller, Speaker
 from .plan_cache import PlanCache, cache_namespace
@@ -42,6 +43,7 @@ class Agent:
     system: SystemMessage | None
     gates: Gates
     dry_run: bool = False  # Plan and check, but call nothing.
+    shapes: LearnedShapes = field(default_factory=LearnedShapes)
     own_store: InMemoryStore = field(default_factory=InMemoryStore)  # For the plan cache of a graph that has no store.
 
     @cached_property
@@ -69,6 +71,10 @@ class NodeContext:
     @cached_property
     def run(self) -> RunState:
         return RunState.model_validate(self.state["progress"])
+
+    @property
+    def conversation_id(self) -> str:
+        return str(self.config.get("configurable", {}).get("thread_id") or self.run.id)
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -133,6 +139,7 @@ class NodeContext:
             system=self.agent.system,
             catalogue=self.catalogue,
             known={} if run.plans and is_joining else self.results.described(_KNOWN_TOKENS),
+            learned_shape=lambda spec: self.agent.shapes.shape(spec, self.conversation_id),
             plans=list(run.plans),
             origin=run.origin,
             reason=run.reason,

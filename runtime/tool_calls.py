@@ -91,8 +91,11 @@ class ToolCaller:
         await in_thread(self._keep, task, result) if is_large else self._keep(task, result)
 
     def _keep(self, task: Task, result: Any) -> None:
+        node = self._node
         task.value, task.is_error_shaped = dump_value(result), is_error_shaped(result)
-        task.shown = shown(result, self._node.redact)
+        task.shown = shown(result, node.redact)
+        if not is_llm(task):
+            node.agent.shapes.learn(node.catalogue.by_name[task.tool], task.args, result, node.conversation_id)
         if '"$"' not in task.value:  # Plain JSON data, which loading would give just so.
             self._unclaimed[task.id] = result
 

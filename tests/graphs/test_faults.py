@@ -34,7 +34,14 @@ def run(request, openai):
 def test_usage_and_cost_come_from_the_provider(run, usage):
     record = run(Text('a = look("x")\njoin()', usage=usage), Text("It was found.", usage=usage))
     cost = record["usage"].pop("cost")
-    counts = {"model_calls": 2, "input_tokens": 200, "output_tokens": 20, "cached_tokens": 80, "estimated": False}
+    counts = {
+        "model_calls": 2,
+        "input_tokens": 200,
+        "output_tokens": 20,
+        "cached_tokens": 80,
+        "cache_write_tokens": 0,
+        "estimated": False,
+    }
     assert (record["answer"], record["usage"]) == ("It was found.", counts) and 0 < cost < 0.001
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planfold.plan.values import from_tool, is_error_shaped
+from planfold.runtime.learned_shapes import LearnedShapes
 from planfold.tools.catalogue import Catalogue
-from planfold.tools.learned_shapes import LearnedShapes
 
 
 def list_tickets(query: str = ""):

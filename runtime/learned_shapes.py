@@ -1,17 +1,15 @@
 """The shapes of results that tools have returned, for tools that publish none."""
 
-import json
-import re
 import threading
 from collections import OrderedDict
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from .field_names import SharedFields, own_fields
-from .outlines import MORE, Outline, outline_of
-from .shapes import Shapes, literal, properties
-from .spec import ToolSpec
+from ..plan.values import as_data, from_tool, is_error_shaped
+from ..tools.field_names import SharedFields, own_fields
+from ..tools.outlines import MORE, Outline, outline_of
+from ..tools.shapes import Shapes, literal, properties
+from ..tools.spec import ToolSpec
 
 _LONGEST_SHAPE = 400
 # Depth, and the fields of outer and of inner records, tried in turn until the text fits.
@@ -44,8 +42,8 @@ class LearnedShapes:
             self._evict()
             if entry.calls > _ENOUGH_CALLS or entry.results >= _ENOUGH_RESULTS:
                 return
-        data = _as_data(result)
-        if data is None or _is_error(data):
+        is_too_long = isinstance(result, str) and len(result) > _LONGEST_JSON
+        if is_too_long or (data := as_data(from_tool(result))) is None or is_error_shaped(data):
             return
         own, shared = outline_of(data, own_fields), outline_of(data, SharedFields(spec, args))
         with self._lock:
@@ -84,23 +82,6 @@ class LearnedShapes:
     def _evict(self) -> None:
         while self._room < 0 and self._entries:
             self._room += _ENTRY_SIZE + self._entries.popitem(last=False)[1].outline.size
-
-
-def _as_data(result: Any) -> Any:
-    """JSON text as a plan reads it. None if it is too long to parse in passing."""
-    if isinstance(result, str) and result[:200].lstrip()[:1] in ("{", "["):
-        with suppress(ValueError, RecursionError):
-            return json.loads(result) if len(result) <= _LONGEST_JSON else None
-    return result
-
-
-def _is_error(data: Any) -> bool:
-    """As `is_error_shaped` in plan/values.py, which this folder may not import. A test holds the two together."""
-    if not isinstance(data, dict):
-        return isinstance(data, str) and bool(re.match(r"(?i)\s*(error|failed|failure|exception)\b", data))
-    has_error = any(data.get(key) for key in ("error", "errors", "Error", "isError", "is_error", "error_message"))
-    has_failed = str(data.get("status"))[:10].lower() in ("error", "failed", "failure")
-    return has_error or has_failed or data.get("ok") is False or data.get("success") is False
 
 
 def _adds(outline: Outline, published: Any, shapes: Shapes, hops: int = 0) -> bool:
