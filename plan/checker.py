@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain, count
 from typing import Any, cast
 
 from ..configs import Settings
@@ -155,9 +156,9 @@ class Checker:
         return "value"
 
     def _free_name(self, name: str, node: ast.stmt) -> str:
-        while name in self._step_names or (isinstance(node, ast.Expr) and name in self._names.needs):
-            name = f"{name}_{len(self._step_names) + 1}"
-        return name
+        taken = self._names.needs if isinstance(node, ast.Expr) else ()
+        names = chain([name], (f"{name}_{number}" for number in count(len(self._step_names) + 1)))
+        return next(free for free in names if free not in self._step_names and free not in taken)
 
 
 def check_plan(

@@ -47,7 +47,7 @@ REPLAN = "Send the plan for what is left."
 NO_MORE_PLANS = "No further plan can run. Answer now, and say what failed or is missing."
 ASK_PLANNER = "If more calls are needed, reply only `Replan: ` and what is missing."
 
-_PAGED = re.compile(r"page|cursor|after$|next_?token", re.IGNORECASE)
+_PAGED = re.compile(r"page|cursor|(?:^|_)after$|next_?token", re.IGNORECASE)
 _SHAPE_TOKENS = 400
 _ASKED = {
     "str": "the answer",

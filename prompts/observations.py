@@ -20,6 +20,7 @@ from .excerpt import excerpt, shares, size
 RESULTS = "Results:"
 _BYTES_PER_TOKEN = 4
 _SHORT = 300  # Bytes. A result this short is shown even if the plan did not ask for it.
+_CALL = re.compile(r"^(\w+ = )(\w+)\(.+\)$")
 _OPENS_A_PLAN = re.compile(r"(?i)(```|~~~|<|\[)(?=\s*plan\b|tool_calls?[>\]]|function[=_])")
 _USED_SHARE = 12  # A result that a later step has already used gets at most this fraction of the budget.
 _NO_VALUE: Any = object()
@@ -62,8 +63,12 @@ def marked(value: Any) -> str:
 def observation(plan: PlanReport) -> str:
     """What the model is told after a plan."""
     lines = [RESULTS]
+    callers = Counter(_CALL.sub(r"\2", one.heading) for one in plan.findings)
     for one in plan.findings:
-        shown = f"{clip(one.heading, 160)} -> {marked(one.text)}" if one.text is not None else clip(one.heading, 160)
+        # The plan is just above, so a call's arguments are repeated only to tell it from another.
+        is_plain = callers[_CALL.sub(r"\2", one.heading)] == 1
+        heading = clip(_CALL.sub(r"\1\2(…)", one.heading) if is_plain else one.heading, 160)
+        shown = heading if one.text is None else f"{heading} -> {marked(one.text)}"
         lines += filter(None, [shown, _OPENS_A_PLAN.sub(r"\1\\", one.remark)])
     if plan.errors:
         lines += ["The plan is faulty, so it made no write:", *plan.errors]

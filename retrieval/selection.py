@@ -16,6 +16,8 @@ QUESTION = re.compile(r"(?is)(?!.*\b(?:you|please|if so)\b)[^.!?]*\b(?:what|whic
 
 
 def select(index: ToolIndex, need: Need, settings: Settings, ask: Ask | None) -> list[Choice]:
+    if everything := whole_catalogue(index, settings):
+        return everything
     count = settings.max_tools
     if settings.retrieval != "hybrid":
         return within(index._explain(need, count, settings, ask), count, settings.tool_tokens)
