@@ -78,7 +78,7 @@ def _ask_again(run: RunState, agent: Agent, budget: str | None) -> None:
 
 
 def _is_stuck(run: RunState) -> bool:
-    last = [(plan.text, plan.findings) for plan in run.plans[-_MOST_ALIKE:]]
+    last = [(plan.text, [found.text for found in plan.findings]) for plan in run.plans[-_MOST_ALIKE:]]
     return last.count(last[-1]) == _MOST_ALIKE
 
 
