@@ -8,7 +8,10 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 from pydantic import BaseModel
 
+from .excerpt import size
+
 KEY, VERSION = "planfold", 1
+_encode = json.JSONEncoder(sort_keys=True, default=str).encode
 Made = tuple[ToolCall, ToolMessage | None]
 
 
@@ -26,7 +29,10 @@ class Exchange(BaseModel):
 def marks(exchanges: Sequence[Exchange] = (), **facts: Any) -> dict[str, Any]:
     """The `response_metadata` of a message of ours. Providers are not sent it."""
     stored = [exchange.model_dump(exclude_defaults=True) for exchange in exchanges]
-    return {KEY: {"version": VERSION, **facts} | ({"exchanges": stored} if stored else {})}
+    texts = (text for one in exchanges for text in (one.notes, one.reply, one.results, *one.tools.values()))
+    return {
+        KEY: {"version": VERSION, **facts} | ({"exchanges": stored, "size": sum(map(size, texts))} if stored else {})
+    }
 
 
 def marks_of(message: BaseMessage) -> dict[str, Any]:
@@ -53,4 +59,4 @@ def calls_of_plan(replies: Iterable[tuple[AIMessage, list[Made]]], plan: str) ->
 
 def digest(made: Sequence[Made]) -> int:
     facts = [(call["name"], call["args"], result and result.content) for call, result in made]
-    return zlib.crc32(json.dumps(facts, sort_keys=True, default=str).encode()) if made else 0
+    return zlib.crc32(_encode(facts).encode()) if made else 0

@@ -18,7 +18,8 @@ _CHARS_PER_TOKEN = 4
 _ATTACHMENT_CHARS = 4000
 _FOLDED_CHARS = 600
 _MOST_CALLS = 100
-GO_ON = "Go on."
+_GO_ON = "Go on."
+_BLANK = {"user": HumanMessage(""), "model": AIMessage("")}  # Copying takes a tenth of the time of validating.
 
 
 @dataclass
@@ -50,14 +51,14 @@ class Transcript:
         self.add("user", "\n".join(filter(None, [*tools.values(), exchange.notes])))
         self.place_request()
         if not self.turns or self.turns[-1][0] == "model":  # As after another agent's reply.
-            self.add("user", GO_ON)
+            self.add("user", _GO_ON)
 
     def mentions(self, text: str, side: str | None = None) -> bool:
         parts = (part for speaker, parts in self.turns if side in (None, speaker) for part in parts)
         return any(text in part for part in parts if isinstance(part, str))
 
     def messages(self) -> list[BaseMessage]:
-        return [(HumanMessage if side == "user" else AIMessage)(joined(parts)) for side, parts in self.turns]
+        return [_BLANK[side].model_copy(update={"content": joined(parts), "id": None}) for side, parts in self.turns]
 
     def place_request(self) -> None:
         request, self._request = self._request, ""
@@ -68,6 +69,8 @@ class Transcript:
 
 def joined(parts: Sequence[Content]) -> Content:
     """Blocks stay as they are, with any images and cache marks."""
+    if len(parts) == 1:
+        return parts[0]
     if all(isinstance(part, str) for part in parts):
         return "\n\n".join(map(str, parts))
     return [block for part in parts for block in ([{"type": "text", "text": part}] if isinstance(part, str) else part)]
@@ -112,16 +115,17 @@ def _weight(turn: Sequence[BaseMessage], limit: int) -> int:
     said = told = results = 0
     for message in turn:
         content = message.content
-        blocks = [content] if isinstance(content, str) else content
-        length = sum(_length(b if isinstance(b, str) else b.get("text")) for b in blocks)
-        results, said = (results + length + 80, said) if message.type == "tool" else (results, said + length + 20)
-        for one in marks_of(message).get("exchanges", ()):
-            texts = [one.get(key, "") for key in ("notes", "reply", "results")]
-            told += sum(map(_length, [*texts, *one.get("tools", {}).values()]))
+        length = _length(content) if isinstance(content, str) else sum(map(_length, content))
+        if message.type == "tool":
+            results += length + 80
+            continue
+        said += length + 20
+        told += marks_of(message).get("size", 0)
     return said + (told or min(results, limit))
 
 
-def _length(text: str | None) -> int:
+def _length(part: Any) -> int:
+    text = part if isinstance(part, str) else part.get("text")
     return _ATTACHMENT_CHARS if text is None else len(text) if text.isascii() else size(text)
 
 
