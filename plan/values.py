@@ -1,5 +1,6 @@
 """The values that a plan can hold, and how they are shown and stored."""
 
+import ast
 import json
 import math
 import re
@@ -17,6 +18,7 @@ import orjson
 from .errors import RefusedError, clip
 
 View = KeysView | ValuesView | ItemsView
+_LONGEST_LITERAL = 200_000
 SEQUENCES = list | tuple | set | frozenset | deque | range | View
 
 
@@ -45,7 +47,7 @@ class Opaque:
 
 
 class JsonText(str):
-    """A tool's text that may hold JSON. It is data when indexed, searched, counted or iterated, and text otherwise."""
+    """A tool's text that may hold JSON or a Python literal: data when indexed, searched, counted or iterated."""
 
     @cached_property
     def data(self) -> Any:
@@ -60,10 +62,12 @@ class JsonText(str):
         return format(str(self), spec)
 
     def _parsed(self) -> Any:
-        try:
+        with suppress(ValueError, RecursionError):
             return json.loads(self)
-        except (ValueError, RecursionError):
-            return self[:]
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            if len(self) <= _LONGEST_LITERAL:  # Many tools return str(rows).
+                return to_json(ast.literal_eval(ast.parse(self.strip(), "<plan>", "eval")))
+        return self[:]
 
 
 class StableSet(set):

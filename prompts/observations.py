@@ -171,6 +171,8 @@ def _heading(run: StepRun) -> str:
 
 def _value(run: StepRun, own: list[str], variables: dict[str, Any]) -> Any:
     node = run.step.node
+    if run.printed and isinstance(node, ast.Expr):
+        return _NO_VALUE
     if run.step.is_assignment:
         return variables[own[0]] if own else run.value if run.tasks and run.is_data else _NO_VALUE
     if isinstance(node, ast.Expr) and run.value is not None and run.is_data:

@@ -240,3 +240,10 @@ def test_undeclared_writes_that_follow_results_can_be_held(tools, sent, later):
     agent = create_agent(model, [*tools, zap], settings=settings, checkpointer=InMemorySaver())
     runs = [agent.invoke(request(), THREAD)["run"] for _ in later]
     assert (runs[-1]["status"], sent) == ("paused", ["first"])
+
+
+def test_a_result_that_is_a_printed_list_can_be_indexed():
+    def get_rows() -> str:
+        return str([("Ann", 3), ("Bob", None)])
+
+    assert ask(["answer(get_rows()[0][0])"], [get_rows])["answer"] == "Ann"
