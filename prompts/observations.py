@@ -133,7 +133,7 @@ def _items(outcome: Outcome) -> list[_Item]:
             is_short = bool(run.tasks) and item.value is not _NO_VALUE and size(item.value, _SHORT) <= _SHORT
             item.value = item.value if is_wanted or is_short or not is_focused else _NO_VALUE
             items += [item] * (item.value is not _NO_VALUE or bool(item.remark))
-        if run.printed:
+        if run.printed and not _only_repeats(run.printed, items):
             items.append(_Item(f"Printed at line {run.step.line}", run.printed.removesuffix("\n")))
     if last and ending and ending.value not in (None, []) and not named and ending.kind != "answer":
         is_one = ending.kind == "join" and len(ending.value) == 1
@@ -144,6 +144,13 @@ def _items(outcome: Outcome) -> list[_Item]:
             )
         )
     return items
+
+
+def _only_repeats(printed: str, items: list[_Item]) -> bool:
+    for item in items[-8:]:
+        if item.value is not _NO_VALUE and size(item.value, _SHORT) <= _SHORT:
+            printed = printed.replace(to_text(item.value), "", 1).replace(str(item.value), "", 1)
+    return not printed.strip()
 
 
 def _decoded(value: Any, depth: int = 3) -> Any:

@@ -16,8 +16,9 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from benchmarks.peers.cases import SPEEDS, Case, Speed
-from benchmarks.peers.model import PLANNER, PerfectModel, Reply, text_of
+from benchmarks.peers.model import PerfectModel, Reply, text_of
 from benchmarks.peers.tokens import FRAME, blocks, cacheable_tokens, count, prompt_tokens
+from planfold.prompts.instructions import RULES
 
 CHUNK_CHARS = 16
 
@@ -80,7 +81,7 @@ class Agent:
             seconds=self.speed.seconds(inputs, outputs),
             written=written,
             reads=reply.reads,
-            fixed_tokens=count(system.rpartition("Tools:")[0]) if system.startswith(PLANNER) else None,
+            fixed_tokens=count(RULES) if system.startswith(RULES) else None,
         )
         self.prompts.append(prompt)
         self.exchanges.append(exchange)

@@ -7,6 +7,7 @@ from planfold.configs import PlanfoldError, Settings
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel, langgraph_compat
 from tests.helpers import ROOT, ask, request, tool
+from tests.tools.helpers import described
 
 
 @pytest.mark.parametrize(("key", "words"), [("CHECKPOINTER_KEY", "recover from a crash"), ("CALL_KEY", "Ctrl-C")])
@@ -34,5 +35,5 @@ def test_any_model_can_be_given_the_small_models_help(size, is_small):
 @pytest.mark.parametrize(("size", "is_small"), [("auto", True), ("capable", False)])
 def test_a_capable_model_on_llama_cpp_gets_the_whole_language(openai, size, is_small):
     openai.replies, url = ["Hello."], os.environ["OPENAI_BASE_URL"]
-    create_agent(f"local:{url}", settings=Settings(model_size=size)).invoke(request("Hi"))
+    create_agent(f"local:{url}", [described()], settings=Settings(model_size=size)).invoke(request("Hi"))
     assert ("grammar" in openai.requests[0], "llm(" in openai.prompt(0)) == (is_small, not is_small)

@@ -33,7 +33,8 @@ def test_both_graphs_answer_stream_and_wait_for_approval(tmp_path, openai):
     shutil.copy(ROOT / "langgraph.json", tmp_path)
     (tmp_path / "servers.json").write_text(json.dumps({"mcpServers": {"plain": plain()}}))
     sources = f"{ROOT / 'examples/tools.py'},{ROOT / 'examples/documents'},servers.json"
-    server, url = dev_server(tmp_path, PLANFOLD_MODEL="openai:any", PLANFOLD_TOOLS=sources, PLANFOLD_APPROVE_WRITES="1")
+    settings = {"MODEL": "openai:any", "TOOLS": sources, "APPROVE_WRITES": "1", "CATALOGUE_TOKENS": "0"}
+    server, url = dev_server(tmp_path, **{f"PLANFOLD_{name}": value for name, value in settings.items()})
     with server:
         wait_until(lambda: httpx.get(f"{url}/ok", timeout=60).is_success, "the server")
         client = get_sync_client(url=url, api_key=None)

@@ -3,7 +3,7 @@ from pydantic import BaseModel
 
 from planfold.configs import Settings
 from planfold.plan.checker import check_plan
-from planfold.prompts import instructions, small_examples
+from planfold.prompts import small_examples
 from planfold.tools.catalogue import Catalogue
 from tests.helpers import ask, execute, statuses, tool
 from tests.tools.helpers import described
@@ -64,10 +64,10 @@ def test_a_computed_argument_is_checked_before_the_call():
     assert statuses(run) == {"o": "ok", "x": "error"} and run["tasks"][1]["tries"] == 0
 
 
-def test_a_repair_sees_the_shape_and_keeps_the_work():
+def test_a_repair_sees_the_result_and_keeps_the_work():
     run = ask(['o = get_order(1)\nanswer(o["total"])', 'o = get_order(1)\nanswer(o["order"]["total"])'], [get_order])
     assert (run["answer"], len(run["tasks"])) == ("5", 1)
-    assert "total" in run["prompts"][1].partition("faults")[2] and "END" not in run["prompts"][1]
+    assert '"total": 5' in run["prompts"][1].partition("Results:")[2]
 
 
 def test_repairs_are_bounded():
@@ -76,7 +76,6 @@ def test_repairs_are_bounded():
 
 
 def test_the_examples_in_our_prompts_pass_the_checker():
-    assert errors(instructions.EXAMPLE) == []
     for example in (*small_examples.SEARCHES, *small_examples.CALLS):
         heads = [line.partition(")")[0].split("(") for line in example.tools.splitlines() if line[0] != " "]
         tools = [described(name, **{p.split(":")[0].strip(" ?"): {} for p in rest.split(",")}) for name, rest in heads]

@@ -34,7 +34,7 @@ def test_a_small_catalogue_is_offered_whole_and_embeds_nothing():
 
 def test_the_offer_keeps_to_its_budgets():
     alike = [*office(), *(make(f"weather_{number}", "The weather.") for number in range(20))]
-    assert len(ask(["Hi."], alike, "Weather?")["tools"]) == 12
+    assert len(ask(["Hi."], alike, "Weather?", catalogue_tokens=0)["tools"]) == 12
     assert ask(["Hi."], office(), "Weather?", tool_tokens=1)["tools"] == ["get_weather"]
 
 
