@@ -100,7 +100,7 @@ def _mend(run: RunState, agent: Agent, *, has_replans: bool) -> None:
         if has_replans:
             reason = f"a tool for: {'; '.join(plan.asked_for)}. The nearest are now listed."
             _plan_again(run, "replan", reason, plan.asked_for)
-    elif (faults or plan.asked_for) and len([*takewhile(lambda p: p.origin == "repair", reversed(run.plans))]) < limit:
+    elif (faults or plan.asked_for) and _may_repair(run, agent):
         called = dict.fromkeys(re.findall(r"(\w+)\(", plan.text[:100_000]))
         specs = filter(None, map(agent.index.catalogue.by_plan_name.get, called))
         unshown = [f"`{spec.name}`" for spec in specs if spec.name not in run.tools]
@@ -108,6 +108,13 @@ def _mend(run: RunState, agent: Agent, *, has_replans: bool) -> None:
         _plan_again(run, "repair", reason, plan.asked_for + plan.unknown_tools + unshown)
     elif faults or plan.asked_for:
         run.halt = f"The plan was still faulty after {limit} repairs (max_repairs)."
+
+
+def _may_repair(run: RunState, agent: Agent) -> bool:
+    """A plan that got further than the last is no failed repair, but is counted as a further plan."""
+    in_a_row = len([*takewhile(lambda plan: plan.origin == "repair", reversed(run.plans))])
+    limit, is_progress = agent.settings.max_repairs, run.plans[-1].made_calls and not run.plans[-1].errors
+    return in_a_row < limit or bool(limit and is_progress and len(run.plans) <= agent.settings.max_replans)
 
 
 def _plan_again(run: RunState, origin: Origin, reason: str, wanted: list[str]) -> None:

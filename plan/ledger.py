@@ -5,6 +5,7 @@ import json
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, Literal
 
 Status = Literal["waiting", "pending", "approved", "running", "ok", "error", "skipped", "rejected", "reused"]
@@ -60,6 +61,7 @@ class Ledger:
         self.tasks: dict[str, Task] = {}
         self._by_place: dict[tuple[str, str, str], list[Task]] = {}
         self._by_meaning: dict[str, dict[str, list[Task]]] = {}
+        self._writes: list[Task] = []
         self._claimed: set[tuple[str, str]] = set()
         self._last_plan: dict[str, int] = {}  # That made or reused each task.
         for entry in {entry["id"]: entry for entry in entries}.values():
@@ -71,6 +73,8 @@ class Ledger:
     def add(self, task: Task) -> None:
         self.tasks[task.id] = task
         self._by_place.setdefault((task.draft, task.place, task.key), []).append(task)
+        if task.is_write and not task.reuses:
+            self._writes.append(task)
         self._last_plan[task.reuses or task.id] = task.plan
         if task.reuses:
             self._claimed.add((task.draft, task.reuses))
@@ -97,11 +101,17 @@ class Ledger:
                     return task
                 if (call.draft, task.id) in self._claimed or self._last_plan[task.id] < rewrites:
                     continue
+                if (task.status == "error" or task.is_error_shaped) and self._has_written_since(task):
+                    continue  # What made it fail may have been mended.
                 has_failed = task.status == "error" and task.tries and (task.effect != "read" or task.plan == call.plan)
                 # A rewritten plan must read what it read before, or it would add to a balance twice.
                 if (task.status == "ok" or has_failed) and (task.is_write or call.is_write or task.after == call.after):
                     return task
         return None
+
+    def _has_written_since(self, task: Task) -> bool:
+        later = takewhile(lambda write: write.plan > task.plan, reversed(self._writes))
+        return any(write.status == "ok" and not write.is_error_shaped for write in later)
 
     def restatable(self, rewrites: int) -> list[Task]:
         """The writes that succeeded, in order, unless the plans from number `rewrites` on have gone on from them."""

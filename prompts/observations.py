@@ -190,6 +190,8 @@ def _value(run: StepRun, own: list[str], variables: dict[str, Any]) -> Any:
     kept = [n for n in own if not loops or n in run.step.reads or (n not in loops and n not in changed.assigns)]
     values = {name: variables[name] for name in kept}
     calls = _calls([task for task in run.tasks if task.status == "ok" and (task.is_write or not values)])
+    held = [value for value in values.values() if size(value, _SHORT) <= _SHORT][:20]
+    calls = [call for call in calls if call["result"] not in held] if len(calls) <= len(held) else calls
     if isinstance(node, ast.Assign) and values:
         return values
     return values | ({"calls": calls} if calls else {}) or _NO_VALUE

@@ -247,3 +247,22 @@ def test_a_result_that_is_a_printed_list_can_be_indexed():
         return str([("Ann", 3), ("Bob", None)])
 
     assert ask(["answer(get_rows()[0][0])"], [get_rows])["answer"] == "Ann"
+
+
+def test_a_repair_tries_a_refused_write_again_once_it_has_changed_something():
+    made = []
+
+    def unlock() -> None:
+        made.append("unlock")
+
+    def open_gate() -> dict:
+        made.append("open")
+        return {"state": "open"} if "unlock" in made else {"error": "It is locked."}
+
+    opening = 'answer(open_gate()["state"])'
+    run = ask([opening, 'open_gate()["position"]', f"unlock()\n{opening}"], [unlock, open_gate])
+    assert (run["answer"], made) == ("open", ["open", "unlock", "open"])
+
+
+def test_wrong_keys_do_not_end_a_run_that_gets_further(tools):
+    assert ask([*(f'get_page({n})["text"]' for n in range(5)), "Found."], tools)["answer"] == "Found."
