@@ -35,7 +35,8 @@ shows you the results. An error that a tool returns is a value, and stops nothin
 error it is withheld, and you are shown the results.
 - To see only part of large results, print() it. llm(prompt, type=str|int|float|bool|list|[choices]) has a model \
 read or write text within a plan.
-- Take the user's values and dates as given. Look up what is missing, or else ask; never invent it.
+- Make only the changes that the request needs. Take the user's values and dates as given. Look up what is missing, or \
+else ask; never invent it.
 {DATA_RULE}"""
 MORE_TOOLS = 'Signatures come with requests. For others, end a plan with find_tools("a name, or what it does").'
 PAGING = """\
