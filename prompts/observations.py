@@ -217,7 +217,7 @@ def _failure(run: StepRun) -> str:
     tally = f" (calls: {', '.join(f'{n} {status}' for status, n in counts.items())})" if len(run.tasks) > 1 else ""
     if not run.error:
         return f"Skipped, because an earlier step did not finish{tally}."
-    return f"{run.step.name} failed{tally}: {quote(clip(run.error.message, 600))}"
+    return f"Line {run.step.line} failed{tally}: {quote(clip(run.error.message, 600))}"
 
 
 def _within(items: list[_Item], limit: int) -> list[_Item]:
