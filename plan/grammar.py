@@ -1,11 +1,11 @@
-"""A llama.cpp grammar for the simplest plans: one call a line, on literals and earlier results.
+"""llama.cpp grammars for a list of calls in JSON, and for the simplest plans: a call a line, which may use results.
 
-It fixes tool and parameter names, required arguments, types, choices and which results exist yet. Bounds, patterns
+They fix tool and parameter names, required arguments, types, choices and which results exist yet. Bounds, patterns
 and whether a field belongs to that particular result are left to the checker.
 """
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count, islice
 from typing import Any
 
@@ -14,14 +14,16 @@ from .schema import UNKNOWN, Shape
 from .syntax import Tool
 
 MAX_STEPS = 8
+CALLS_OPEN, CALLS_CLOSE = "<tool_call>", "</tool_call>"
 _MAX_DEPTH = 4  # Of lists and objects in an argument. Schemas may be recursive.
 _CHARACTER = r'[^"\\\x00-\x1f] | "\\" ["\\nt]'
 _INTEGER = '"-"? ("0" | [1-9] [0-9]{0,17})'
 _NUMBER = rf'{_INTEGER} ("." [0-9]{{1,17}})? ("e" [-+]? [0-9]{{1,2}})?'
-_SCALARS = {"integer": _INTEGER, "number": _NUMBER, "boolean": '"True" | "False"', "null": '"None"'}
+_NUMBERS = {"integer": _INTEGER, "number": _NUMBER}
+_CONSTANTS = {"boolean": (True, False), "null": (None,)}
 _ANY_TYPE = ("string", "number", "boolean", "array", "object")
-# With no bracket or `=`, and after an opening in plain words, a reply cannot be taken for a step.
-_PROSE = r"[^\x00-\x1f(\[=]*"
+# With no bracket, `=`, `;` or tag, and after an opening in plain words, a reply cannot be taken for a step.
+_PROSE = r"[^\x00-\x1f(\[=;<]*"
 
 
 def plan_grammar(
@@ -29,16 +31,32 @@ def plan_grammar(
 ) -> str:
     """Allow steps named r1, r2 and so on, skipping the `known` names, or a line that starts with one of `openings`."""
     rules = Rules()
-    taken = {*known, *(tool.plan_name for tool in tools)}
-    names = list(islice((name for number in count(1) if (name := f"r{number}") not in taken), max_steps))
+    names = list(islice(step_names(tools, known), max_steps))
     fields = _result_fields(tools, any_field=bool(known))
     steps = ""
     for position in reversed(range(max_steps if tools else 0)):
-        values = _Values(rules, [*known, *names[:position]], fields)
+        values = _Values(rules, _python, [*known, *names[:position]], fields)
         step = f"{text(f'{names[position]} = ')} {either(map(values.call, tools))}"
         steps = rules.add(rf'{step} ("\n" {steps})?' if steps else step)
-    replies = [f"{text(opening)} {_PROSE}" for opening in openings]
-    return rules.write(either(filter(None, [steps, *replies])))
+    return rules.write(either(filter(None, [steps, *_replies(openings)])))
+
+
+def calls_grammar(tools: Sequence[Tool], *, openings: Sequence[str] = ()) -> str:
+    """Allow a tagged JSON list of calls, which may be empty, or a line that starts with one of `openings`."""
+    rules, calls = Rules(), ""
+    if tools:
+        call = rules.add(either(map(_Values(rules, _json, [], []).json_call, tools)))
+        calls = f'({call} (", " {call}){{0,{MAX_STEPS - 1}}})?'
+    return rules.write(either([f"{text(f'{CALLS_OPEN}[')} {calls} {text(f']{CALLS_CLOSE}')}", *_replies(openings)]))
+
+
+def step_names(tools: Sequence[Tool], known: Collection[str]) -> Iterator[str]:
+    taken = {*known, *(tool.plan_name for tool in tools)}
+    return (name for number in count(1) if (name := f"r{number}") not in taken)
+
+
+def _replies(openings: Sequence[str]) -> list[str]:
+    return [f"{text(opening)} {_PROSE}" for opening in openings]
 
 
 def _result_fields(tools: Sequence[Tool], *, any_field: bool) -> list[str] | None:
@@ -57,10 +75,10 @@ def _result_fields(tools: Sequence[Tool], *, any_field: bool) -> list[str] | Non
 
 
 class _Values:
-    """The rules for one step, which may use the results called `names`."""
+    """The rules for one step, which may use the results called `names`. `spell` writes a constant."""
 
-    def __init__(self, rules: Rules, names: list[str], fields: list[str] | None) -> None:
-        self._rules = rules
+    def __init__(self, rules: Rules, spell: Callable[[Any], str], names: list[str], fields: list[str] | None) -> None:
+        self._rules, self._spell = rules, spell
         self._written: dict[tuple[int, int, int], str] = {}
         self._string = rules.add(rf'"\"" ({_CHARACTER})* "\""')
         self._references: list[str] = []
@@ -78,6 +96,12 @@ class _Values:
             for alias, name in tool.aliases.items()
         ]
         return self._rules.add(f'{text(f"{tool.plan_name}(")} {self._rules.in_order(arguments)} ")"')
+
+    def json_call(self, tool: Tool) -> str:
+        head = text(f'{{"name": {_json(tool.plan_name)}, "arguments": ')
+        shape = Shape(tool.parameters, tool.parameters)
+        arguments = self._object(shape, tool.parameters, -1) if _properties(tool.parameters) else '"{}"'
+        return self._rules.add(f'{head} {arguments} "}}"')
 
     def _reference(self, names: list[str], fields: list[str] | None, quote: str) -> str:
         keys = ['"-"? [0-9]']
@@ -97,7 +121,7 @@ class _Values:
     def _literals(self, shape: Shape, option: dict[str, Any], depth: int) -> list[str]:
         choices = [option["const"]] if "const" in option else option.get("enum")
         if isinstance(choices, list) and choices:
-            return [text(_python(choice)) for choice in choices]
+            return [text(self._spell(choice)) for choice in choices]
         declared = option.get("type") or ("object" if _properties(option) else _ANY_TYPE)
         rules = []
         for kind in declared if isinstance(declared, list | tuple) else [declared]:
@@ -107,8 +131,10 @@ class _Values:
                 rules.append(self._list(shape.within(option.get("items")), option, depth))
             elif kind == "object":
                 rules.append(self._object(shape, option, depth))
-            elif scalar := _SCALARS.get(str(kind)):
-                rules.append(self._rules.add(scalar))
+            elif number := _NUMBERS.get(str(kind)):
+                rules.append(self._rules.add(number))
+            else:
+                rules += [text(self._spell(constant)) for constant in _CONSTANTS.get(str(kind), ())]
         return rules
 
     def _list(self, item: Shape, option: dict[str, Any], depth: int) -> str:
@@ -123,7 +149,7 @@ class _Values:
             value = shape.within(option["additionalProperties"]) if "additionalProperties" in option else UNKNOWN
             return self._rules.listed(f'{self._string} ": " {self._value(value, depth + 1)}', "{", "}")
         members = [
-            (f'{text(_python(name))} ": " {self._value(shape.within(part), depth + 1)}', name in _required(option))
+            (f'{text(_json(name))} ": " {self._value(shape.within(part), depth + 1)}', name in _required(option))
             for name, part in properties.items()
         ]
         return self._rules.add(f'"{{" {self._rules.in_order(members)} "}}"')
@@ -138,4 +164,8 @@ def _required(schema: dict[str, Any]) -> list[str]:
 
 
 def _python(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+    return _json(value) if isinstance(value, str) else repr(value)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)

@@ -5,6 +5,8 @@ Each set is fixed, so that the server reads it once and keeps it. Every token he
 
 from dataclasses import dataclass
 
+NO_TOOL_FITS = "Sorry, none of my tools can do that."
+
 
 @dataclass(frozen=True)
 class PlanExample:
@@ -37,7 +39,7 @@ CALLS = (
     PlanExample(
         "bus_times(stop: str) # Next buses from stop",
         "Who painted The Night Watch?",
-        "Sorry, none of my tools can do that.",
+        NO_TOOL_FITS,
     ),
     PlanExample(
         "renew_loan(loan_id: int) # Renew loan\n"
@@ -46,6 +48,29 @@ CALLS = (
         "Renew my loan of Emma. Also, when is the Soho branch open, weekends included?",
         'r1 = find_loan(title="Emma")\nr2 = renew_loan(loan_id=r1["id"])\n'
         'r3 = branch_hours(branch="Soho", weekend=True)',
+    ),
+)
+
+# For a request that shares few words with the tools. Some such requests do fit, so calls stand between the refusals.
+DOUBTS = (
+    PlanExample("bus_times(stop: str) # Next buses from stop", "Who painted The Night Watch?", NO_TOOL_FITS),
+    PlanExample(
+        "stock_level(item: str) # Units in warehouse", "Are we out of staplers?", 'r1 = stock_level(item="stapler")'
+    ),
+    PlanExample(
+        "paint_needed(area: float) # Liters of paint for wall",
+        "What is the area of a circle of radius 4?",
+        NO_TOOL_FITS,
+    ),
+    PlanExample(
+        "tide_times(port: str) # Tides at port",
+        "When is high water at Dover and Cork?",
+        'r1 = tide_times(port="Dover")\nr2 = tide_times(port="Cork")',
+    ),
+    PlanExample(
+        "book_court(sport: str, hour: int) # Reserve sports court",
+        "How many players are in a rugby team?",
+        NO_TOOL_FITS,
     ),
 )
 

@@ -1,7 +1,7 @@
 """Chooses the tools that a small model sees. It reads slowly, and calls whatever it is shown, so it is shown less."""
 
-import re
 from collections.abc import Sequence
+from itertools import permutations
 
 from ..configs import Settings
 from ..tools.shapes import properties, required
@@ -11,7 +11,7 @@ from .documents import documentation
 from .finder import Choice, Need
 from .index import ToolIndex
 from .replies import Ask
-from .selection import QUESTION, best_score, whole_catalogue, within
+from .selection import best_score, whole_catalogue, within
 from .text import clauses, spaced, terms
 
 _TOOLS, _TOKENS, _MARGIN, _LEADERS = 4, 450, 0.15, 2
@@ -36,15 +36,13 @@ def _nearest(index: ToolIndex, need: Need, settings: Settings, ask: Ask | None) 
     near = [choice for choice in choices if choice.score is None or choice.score >= floor]
     if settings.retrieval == "hybrid" and need.stands_alone:
         near = _without_rivals(near, need.request, index._general_searches)
-        if QUESTION.fullmatch(need.request) and not re.search(r"\d", need.request):  # It gives nothing to work on.
-            near.sort(key=lambda choice: choice.spec not in index._general_searches)
     return within(near, count, tokens, brief=True)
 
 
 def _without_rivals(choices: list[Choice], request: str, searches: list[ToolSpec]) -> list[Choice]:
     """Shown two tools for one job, a small model calls both. The ranking chooses between them better than it does."""
     kept: list[Choice] = []
-    unexplained = telling_words(request)
+    unexplained = _telling_words(request)
     for choice in choices:
         is_rival = choice.basis == "match" and choice.spec not in searches and any(choice.view == c.view for c in kept)
         if not is_rival or unexplained & _words_in(choice.spec.name):
@@ -55,7 +53,7 @@ def _without_rivals(choices: list[Choice], request: str, searches: list[ToolSpec
 
 def needless(specs: Sequence[ToolSpec], request: str) -> set[str]:
     """A tool is needless if another shares all its words with the request and two more, and it supplies no input."""
-    asked = telling_words(request)
+    asked = _telling_words(request)
     shared = {spec.name: asked & _explained_by(spec) for spec in specs}
     named = {spec.name: asked & _words_in(spec.name) for spec in specs}
 
@@ -64,25 +62,38 @@ def needless(specs: Sequence[ToolSpec], request: str) -> set[str]:
 
     kept = [spec for spec in specs if not any(outdoes(other.name, spec.name) for other in specs)]
     explained = set().union(*(shared[spec.name] for spec in kept))
-    if any(len(words) > 1 and words.isdisjoint(explained) for words in map(telling_words, clauses(request))):
+    if any(len(words) > 1 and words.isdisjoint(explained) for words in map(_telling_words, clauses(request))):
         return set()  # That part of the request may mean any tool, in other words.
-    return {spec.name for spec in specs if spec not in kept and not any(_may_supply(spec, user) for user in kept)}
+    gives = {spec: _words_in(spec.name, *properties(spec.returns or {})) for spec in specs if spec not in kept}
+    return {spec.name for spec, given in gives.items() if not any(_may_supply(spec, user, given) for user in kept)}
 
 
-def _may_supply(supplier: ToolSpec, user: ToolSpec) -> bool:
-    given = _words_in(supplier.name, *properties(supplier.returns or {}))
+def seems_unrelated(specs: Sequence[ToolSpec], request: str) -> bool:
+    """Whether no tool shares more than one word with the request. One may still fit, in other words."""
+    asked = _telling_words(request)
+    return all(len(asked & _explained_by(spec)) <= 1 for spec in specs)
+
+
+def may_chain(specs: Sequence[ToolSpec]) -> bool:
+    """Whether one of these tools needs an identifier, or a field of a result, that another may give."""
+    return any(
+        _may_supply(one, other, _words_in(*properties(one.returns or {}))) for one, other in permutations(specs, 2)
+    )
+
+
+def _may_supply(supplier: ToolSpec, user: ToolSpec, given: set[str]) -> bool:
     needs = [_words_in(name) for name in {*required(user.parameters)} - {*required(supplier.parameters)}]
     return any(need & IDENTIFIER_WORDS or (need and need <= given) for need in needs)
 
 
-def telling_words(text: str) -> set[str]:
+def _telling_words(text: str) -> set[str]:
     return {term for term in terms(text) if not term.isdecimal()} - _VAGUE
 
 
 def _explained_by(spec: ToolSpec) -> set[str]:
     """The words of a request that this tool would account for."""
-    return telling_words(f"{spaced(spec.name)} {documentation(spec)}")
+    return _telling_words(f"{spaced(spec.name)} {documentation(spec)}")
 
 
 def _words_in(*names: str) -> set[str]:
-    return telling_words(spaced(" ".join(names)))
+    return _telling_words(spaced(" ".join(names)))

@@ -48,3 +48,37 @@ def test_a_passage_that_is_found_twice_is_read_once():
     run = ask(['r1 = search(query="mill")\nr2 = search(query="weir")', "There."], [search], model_size="small")
     assert len(run["tasks"]) == 2
     assert run["prompts"][1].count(passage) == 1
+
+
+def renew_loan(loan_id: int) -> str:
+    """Renew a library loan."""
+
+
+def find_loan(title: str) -> int:
+    """Find a library loan."""
+
+
+def planner_prompt(tools, text):
+    return ask(["Hello"], tools, text, model_size="small")["prompts"][0]
+
+
+def test_independent_calls_are_asked_for_in_json():
+    prompt = planner_prompt([find_loan], "Find my library loan of Emma")
+    assert '<tools>[{"name": "find_loan"' in prompt
+    assert "r1 = " not in prompt
+
+
+def test_a_tool_that_may_need_anothers_result_is_asked_for_in_a_plan():
+    assert 'r1["id"]' in planner_prompt([find_loan, renew_loan], "Renew my library loan of Emma")
+
+
+def test_a_long_schema_gives_way_to_a_brief_signature():
+    wordy = tool(lambda title: 1, name="find_loan")
+    wordy.description = "Find a library loan. " * 400
+    assert planner_prompt([wordy], "Find my library loan of Emma").count("Find a library loan") < 20
+
+
+def test_a_request_that_resembles_no_tool_is_shown_refusals_but_may_still_call():
+    run = ask(['r1 = find_loan(title="Emma")', "Yes."], [find_loan], "Do I still have Emma out?", model_size="small")
+    assert run["prompts"][0].count("Sorry, ") > 1
+    assert [task["status"] for task in run["tasks"]] == ["ok"]

@@ -5,7 +5,8 @@ from langchain_core.tools import StructuredTool
 
 from planfold.configs import Settings
 from planfold.plan.checker import Checker
-from planfold.plan.grammar import MAX_STEPS, plan_grammar
+from planfold.plan.grammar import MAX_STEPS, calls_grammar, plan_grammar
+from planfold.prompts.small_replies import ReplyEditor
 from planfold.tools.catalogue import Catalogue
 from tests.quality.gbnf_reader import Grammar
 
@@ -118,3 +119,30 @@ def test_a_plan_cannot_go_on_for_ever():
     steps = [f"r{number} = ping()" for number in range(1, MAX_STEPS + 2)]
     assert GRAMMAR.allows("\n".join(steps[:-1]))
     assert not GRAMMAR.allows("\n".join(steps))
+
+
+@pytest.mark.parametrize(
+    ("calls", "is_allowed"),
+    [
+        ("", True),
+        ('{"name": "ping", "arguments": {}}, {"name": "crm_find", "arguments": {"exact": true, "from": "a"}}', True),
+        ('{"name": "ship", "arguments": {"customer": 7, "lines": [{"qty": 1}], "weight": null}}', True),
+        ('{"name": "pong", "arguments": {}}', False),
+        ('{"name": "ping", "arguments": {"a": 1}}', False),
+        ('{"name": "ship", "arguments": {}}', False),
+        ('{"name": "ship", "arguments": {"customer": "Ada"}}', False),
+        ('{"name": "crm_find", "arguments": {"exact": True, "from": "a"}}', False),
+        (", ".join(['{"name": "ping", "arguments": {}}'] * (MAX_STEPS + 1)), False),
+    ],
+)
+def test_only_valid_calls_are_allowed_in_json(calls, is_allowed):
+    assert Grammar(calls_grammar(TOOLS)).allows(f"<tool_call>[{calls}]</tool_call>") is is_allowed
+
+
+def test_whatever_json_it_allows_becomes_a_plan_that_passes_the_checker():
+    grammar, seeded = Grammar(calls_grammar(TOOLS)), random.Random(0)
+    for reply in (grammar.draw(seeded) for _ in range(300)):
+        editor = ReplyEditor(list(TOOLS), ())
+        checker = checked(editor.feed(reply) + editor.close())
+        assert not checker.errors, reply
+        assert len(checker.steps) == reply.count('{"name": '), reply
