@@ -4,9 +4,9 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from typing import Any
+from typing import Any, cast
 
-from langchain_core.messages import BaseMessage, ToolCall
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, message_chunk_to_message
 
 from .reasoning import ReasoningFilter, after_lone_closing
 from .tokens import estimate_tokens
@@ -29,7 +29,8 @@ class Reply:
         self._written: list[str] = []
         self._parts: list[str] = []
         self._tail = ""
-        self._with_calls: list[Any] = []
+        self._chunks: list[Any] = []
+        self._has_calls = False
 
     @property
     def text(self) -> str:
@@ -37,18 +38,27 @@ class Reply:
 
     @property
     def has_begun(self) -> bool:
-        return bool(self._written or self._with_calls)
+        return bool(self._written or self._has_calls)
 
     @property
     def estimated_tokens(self) -> int:
         return estimate_tokens("".join(self._written) + "".join(str(call["args"]) for call in self.calls()[0]))
 
+    @property
+    def message(self) -> AIMessage:
+        """As the provider sent it."""
+        return cast(AIMessage, message_chunk_to_message(self._whole()))
+
+    def _whole(self) -> Any:
+        first, *rest = self._chunks or [AIMessage("")]
+        self._chunks = [first + rest if rest else first]
+        return self._chunks[0]
+
     def calls(self) -> tuple[list[ToolCall], bool]:
         """The native tool calls, and whether one is broken. LangChain would complete JSON that stops halfway."""
-        if not self._with_calls:
+        if not self._has_calls:
             return [], False
-        first, *rest = self._with_calls
-        whole = first + rest if rest else first
+        whole = self._whole()
         pieces = [piece["args"] or "{}" for piece in getattr(whole, "tool_call_chunks", ())]
         return whole.tool_calls, bool(whole.invalid_tool_calls) or not all(map(_is_json, pieces))
 
@@ -63,7 +73,8 @@ class Reply:
                 if any(str(chunk.response_metadata.get(key)).lower() in _CUT_SHORT for key in _STOP_KEYS):
                     self.cut = "the model stopped at a limit"
                 if any(getattr(chunk, key, None) for key in ("tool_call_chunks", "tool_calls", "invalid_tool_calls")):
-                    self._with_calls.append(chunk)
+                    self._has_calls = True
+                self._chunks.append(chunk)
                 if text := str(chunk.text):
                     self._written.append(text)
                     self._hear(reasoning.feed(text))

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
@@ -24,6 +24,8 @@ class Prompt:
     messages: list[BaseMessage]
     options: dict[str, Any] = field(default_factory=dict)
     llama_options: dict[str, Any] = field(default_factory=dict)  # Such as a grammar. Only llama.cpp is sent them.
+    tools: list[Any] | None = None  # To bind natively, along with the options.
+    is_streamed: bool = True
     is_cached: bool = False  # Whether later prompts will begin with this one, so that writing a cache pays.
 
 
@@ -53,9 +55,21 @@ class Model:
         messages, options = prompt.messages, prompt.options | (prompt.llama_options if self.is_local else {})
         if prompt.is_cached:
             messages, options = self._caching.apply(messages, options)
+        chat: Any = self.chat
+        if prompt.tools is not None:
+            with suppress(NotImplementedError):  # Such a model can still write the call as text.
+                chat, options = chat.bind_tools(prompt.tools, **options), {}
+        if not prompt.is_streamed:
+            if blocking:
+                return _from_thread(lambda: [chat.invoke(messages, config, **options)])
+            return _once(chat.ainvoke(messages, config, **options))
         if blocking:
-            return _from_thread(lambda: self.chat.stream(messages, config, **options))
-        return self.chat.astream(messages, config, **options)  # type: ignore[return-value]  # A generator.
+            return _from_thread(lambda: chat.stream(messages, config, **options))
+        return chat.astream(messages, config, **options)
+
+
+async def _once(reply: Awaitable[BaseMessage]) -> AsyncGenerator[BaseMessage, None]:
+    yield await reply
 
 
 async def _from_thread(start: Callable[[], Any]) -> AsyncGenerator[BaseMessage, None]:

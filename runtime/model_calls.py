@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.constants import TAG_NOSTREAM
+from langgraph.errors import GraphBubbleUp
 
 from ..configs import PlanfoldError, Settings
 from ..configs.secrets import Redactor
@@ -40,6 +41,7 @@ class ModelCaller:
     journal: Journal
     config: RunnableConfig
     blocking: bool
+    leaves_errors: bool = False  # To middleware, which retries and falls back by the provider's own exception.
 
     async def call(
         self,
@@ -60,6 +62,8 @@ class ModelCaller:
             prompt = write(prompter, share)
             while error := await self._attempt(role, model, prompt, reply := Reply(listen, waits=speaker.thinks_aloud)):
                 cause = Redactor()(faults.describe(error))
+                if self.leaves_errors:
+                    raise error
                 if keep_partial():
                     reply.cut = "the connection to the model broke"
                     break
@@ -85,8 +89,9 @@ class ModelCaller:
         # Front ends show every model's tokens unless told not to. The joiner sends the answer's itself.
         config: RunnableConfig = {**self.config, "tags": [*self.config.get("tags", ()), TAG_NOSTREAM], "run_name": role}
         try:
-            await reply.read(model.stream(prompt, config, blocking=self.blocking), model.longest_silence)
-        except PlanfoldError:
+            silence = model.longest_silence if prompt.is_streamed else None
+            await reply.read(model.stream(prompt, config, blocking=self.blocking), silence)
+        except (PlanfoldError, GraphBubbleUp):
             raise
         except Exception as error:
             call.error = Redactor()(faults.describe(error))
