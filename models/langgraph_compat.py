@@ -1,7 +1,9 @@
 """Every private name of LangGraph or LangChain that Planfold uses. Where one is gone, a run fails and says so."""
 
+from dataclasses import replace
+from itertools import count
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -15,8 +17,10 @@ from ..configs import PlanfoldError
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
+    from langgraph.types import Command
 
 CHECKPOINTER_KEY, CALL_KEY = "__pregel_checkpointer", "__pregel_call"
+SCRATCHPAD_KEY = "__pregel_scratchpad"
 
 
 def checkpointer_of(config: RunnableConfig) -> "BaseCheckpointSaver | None":
@@ -54,6 +58,55 @@ def when_graph_stops(config: RunnableConfig) -> Iterator[Callable[[Callable[...,
         tasks.pop(unstarted, None)
         unstarted.cancel()
         unstarted.set_running_or_notify_cancel()
+
+
+def scope_of_a_call(
+    config: RunnableConfig, call_id: str, answers: list[Any], inner_answers: dict[str, Any]
+) -> tuple[RunnableConfig, Callable[[], bool]]:
+    """The config for one tool call, as if it were a graph task of its own, and a test of whether it called interrupt().
+
+    LangGraph matches answers to questions by their order within a task, and a plan's calls all share one. `answers`
+    are for the tool's own questions. `inner_answers`, by interrupt id, are for graphs that it calls, which find
+    their checkpoints again because the namespace is that of the call.
+    """
+    given, asked = config.get("configurable", {}), count().__next__
+    try:
+        scratchpad = replace(
+            given[SCRATCHPAD_KEY],
+            interrupt_counter=asked,
+            subgraph_counter=count().__next__,
+            resume=list(answers),
+            get_null_resume=lambda consume=False: None,
+        )
+        send = given["__pregel_send"]
+    except (KeyError, TypeError):
+        raise _unsupported("keep tools' questions apart") from None
+    own = {
+        SCRATCHPAD_KEY: scratchpad,
+        "__pregel_send": lambda writes: send([write for write in writes if write[0] != "__resume__"]),
+        "__pregel_resuming": bool(answers or inner_answers),
+        "__pregel_resume_map": inner_answers,
+        "checkpoint_ns": f"{given['checkpoint_ns'].rpartition(':')[0]}:{call_id}",
+    }
+    return {**config, "configurable": given | own}, lambda: asked() > len(answers)
+
+
+def streams_messages(config: RunnableConfig) -> bool:
+    from langgraph.pregel._messages import StreamMessagesHandler
+
+    callbacks = config.get("callbacks") or ()
+    return any(isinstance(handler, StreamMessagesHandler) for handler in getattr(callbacks, "handlers", callbacks))
+
+
+def writes_of(command: "Command[Any]") -> Sequence[tuple[str, Any]]:
+    return command._update_as_tuples()
+
+
+def has_structured_output(chat: BaseChatModel, tools: list[Any]) -> bool:
+    """Whether LangChain would leave a schema to this model's provider."""
+    from langchain.agents.factory import _supports_provider_strategy
+
+    return _supports_provider_strategy(chat, tools)
 
 
 def provider_and_name(chat: BaseChatModel) -> tuple[str, str | None]:

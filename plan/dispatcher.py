@@ -123,13 +123,16 @@ class Dispatcher:
         task, is_unsure = call.task, look.order.halted or look.order.is_doubtful or look.may_be_caught
         if task.status in FINISHED or call.is_started:
             return call
+        is_unseen = self._host.must_review(task)
         if not call.is_recorded:
             merge_key = task.key, task.after, frame.turn
             twin = self._reads.get(merge_key) if tool.mergeable else None
             if made := twin if twin and twin.status != "error" else self._ledger.earlier(task, self._round.rewrites):
                 return self._reuse(call, made)
-            self._reads[merge_key] = task
-        if site.order == "read" or not is_unsure:
+            self._reads |= {} if is_unseen else {merge_key: task}
+        if is_unseen and not is_unsure:
+            self.held.append(task)
+        elif not is_unseen and (site.order == "read" or not is_unsure):
             self._start(call)
         return call
 
@@ -141,12 +144,17 @@ class Dispatcher:
         is_next = self.is_checked and not (order.is_doubtful or group in order.blocked or group in order.busy)
         is_free = is_next and (order.halted or not order.is_guessing)
         is_free = is_free and (site.tool.overlaps or order.claims[group].allow(given))
+        is_free = is_free and (site.tool.overlaps or not (site.tool.updates_state and group in order.fenced))
         may_be_held = self._is_settling and not order.is_doubtful and self._host.may_hold(site.tool)
         if not (is_free or order.halted or may_be_held or self._restating):
             return None
         call = self._find(site, given, frame, "")
-        if call.is_recorded:
-            if call.task.status in ("approved", "waiting") and is_free and order.halted != "failure":
+        is_unseen = self._host.must_review(call.task)
+        if call.is_recorded and not (is_unseen and call.task.status == "pending"):
+            is_allowed = not order.halted or (order.halted == "rejection" and call.task.status == "approved")
+            if call.task.status == "pending":
+                self.held.append(call.task)
+            elif call.task.status in ("approved", "waiting") and is_free and is_allowed:
                 self._start(call)
             return call
         if order.halted:
@@ -158,6 +166,11 @@ class Dispatcher:
             return self._reuse(call, earlier) if is_free else None
         if is_free and not insists and (restated := self._restate(call, insists)):
             return restated
+        if is_unseen:
+            # Calls that are shown together must all end before the next are shown, so none may wait for a later one.
+            call.is_held = True
+            self.held += [call.task] * bool(self.is_checked and (is_free or look.misses == len(self.held)))
+            return call
         if call.is_held is None:
             call.is_held = self._host.holds(call.task)
         if call.is_held:

@@ -46,6 +46,10 @@ class FailedError(PlanError):
     repairable = False
 
 
+class ParkedError(Exception):
+    """A tool has asked the user something. Its call is made again once there is an answer."""
+
+
 def as_plan_error(error: Exception) -> PlanError:
     if isinstance(error, RecursionError | MemoryError):
         return LimitError("The plan recurses or nests too deeply (max_nesting). Use a loop.")

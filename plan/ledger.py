@@ -40,6 +40,8 @@ class Task:
     unknown_outcome: bool = False
     edited: bool = False
     decided_at: str = ""  # The checkpoint at which it was approved.
+    review: Literal["", "passed", "refused"] = ""  # By middleware.
+    commands: str = ""  # That it returned, serialised, until the graph's state has them.
     reuses: str | None = None
     tries: int = 0
     started: float = 0.0
@@ -97,7 +99,7 @@ class Ledger:
         """
         for draft, tasks in self._by_meaning.get(call.meaning, {}).items():
             for task in tasks if draft != call.draft else ():
-                if task.unknown_outcome or task.status == "rejected":
+                if task.unknown_outcome or (task.status == "rejected" and task.review != "refused"):
                     return task
                 if (call.draft, task.id) in self._claimed or self._last_plan[task.id] < rewrites:
                     continue

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from ..configs import Settings
-from .errors import clip
+from .errors import ParkedError, clip
 from .ledger import Task
 from .syntax import LLM, Tool
 
@@ -24,6 +24,11 @@ class Host(Protocol):
 
     def may_hold(self, tool: Tool) -> bool: ...
     def holds(self, task: Task) -> bool: ...
+    def must_review(self, task: Task) -> bool:
+        """Whether middleware has yet to see the call."""
+        ...
+
+    def has_questions(self) -> bool: ...
     async def earlier_result(self, name: str) -> tuple[Any, int] | None: ...
     def refusal(self, task: Task) -> str | None:
         """Why the call may not start, such as a spent budget. Otherwise it is counted."""
@@ -46,7 +51,7 @@ class Runner:
         self._tool_slots = {name: asyncio.Semaphore(count) for name, count in settings.tool_concurrency.items()}
 
     async def run(self, task: Task) -> None:
-        """Bring the task to a finished state, and record that before anything can depend on it."""
+        """Bring the task to a finished state, unless it is parked, and record that before anything can depend on it."""
         async with self._tool_slots.get(task.tool) or nullcontext(), self._slots:
             task.started = self._host.clock()
             if refusal := self.stopped or self._host.refusal(task):
@@ -73,6 +78,9 @@ class Runner:
                 async with limit:
                     await self._host.call(task)
                 task.status = "ok"
+                return
+            except ParkedError:
+                task.status, task.tries = "waiting", 0
                 return
             except Exception as error:
                 if limit.expired():

@@ -84,7 +84,7 @@ class Scheduler:
             outcome.steps.append(self._step_run(step, early))
             if step.name in early and step.is_assignment:
                 outcome.variables[step.binds[0]] = early[step.name]
-        if not dispatcher.held:
+        if not (dispatcher.held or self._host.has_questions()):
             self._skip_the_rest(outcome.steps)
         return outcome
 

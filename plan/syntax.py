@@ -35,6 +35,8 @@ class Tool(Protocol):
     def group(self) -> str: ...
     @property
     def overlaps(self) -> bool: ...
+    @property
+    def updates_state(self) -> bool: ...
 
 
 class ModelWorker:
@@ -42,7 +44,7 @@ class ModelWorker:
 
     name = plan_name = source = "llm"
     effect: Literal["read"] = "read"
-    mergeable, overlaps, group = True, False, ""
+    mergeable, overlaps, updates_state, group = True, False, False, ""
     returns = guess = None
 
     def __init__(self) -> None:

@@ -1,5 +1,6 @@
 """One tool call, made through LangChain so that validation, callbacks and tracing work as in any other agent."""
 
+from dataclasses import dataclass, field
 import functools
 import inspect
 from collections.abc import Callable
@@ -7,10 +8,11 @@ from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
+from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.runnables import RunnableConfig
 
-from ..models.langgraph_compat import is_blocking, with_work_wrapped
+from ..models.langgraph_compat import is_blocking, with_work_wrapped, writes_of
 from .errors import ToolError
 from .functions import annotations_of
 from .injection import CallContext, injectors
@@ -18,15 +20,64 @@ from .results import ToolResult, read_result
 from .spec import ToolSpec
 from .threads import in_thread
 
-__all__ = ["CallContext", "ToolResult", "call_tool"]
+__all__ = ["CallContext", "ToolOutput", "ToolResult", "call_tool", "run_tool"]
 
 _MOST_TRACED = 10_000
 # LangChain turns a result into message text, in which 4 and "4" look alike. The tool's own outcome is kept here.
 _outcome: ContextVar[dict[str, Any]] = ContextVar("tool_outcome")
 
 
+@dataclass(frozen=True)
+class ToolOutput:
+    """What LangChain made of a call, with what the tool itself returned or raised."""
+
+    output: Any  # A ToolMessage, a Command, or a list of them.
+    outcome: dict[str, Any] = field(default_factory=dict)
+
+    def parts(self, call_id: str) -> tuple[Any, list[Any]]:
+        """The call's own message, if it has one, and the Commands without it."""
+        if isinstance(self.output, ToolMessage):
+            return self.output, []
+        from langgraph.types import Command  # It takes long to import.
+
+        message, commands = None, []
+        for part in self.output if isinstance(self.output, list) else [self.output]:
+            command = part if isinstance(part, Command) else Command(update={"messages": [part]})
+            writes = []
+            for key, value in writes_of(command):
+                if key == "messages" and command.graph is None:
+                    value = convert_to_messages(value if isinstance(value, list) else [value])
+                    message = next((m for m in value if getattr(m, "tool_call_id", None) == call_id), message)
+                    value = [m for m in value if m is not message]
+                writes += [(key, value)] * (key != "messages" or bool(value))
+            if command.graph is not None:
+                commands.append(command)
+            elif writes:
+                commands.append(Command(update=writes))
+        return message, commands
+
+    def result(self, name: str, message: Any) -> ToolResult:
+        """Any failure raises, even one that the tool handles itself."""
+        if (error := self.outcome.get("error")) and getattr(message, "status", None) == "error":
+            # The tool's handler chose the words; the exception still knows whether a retry can help.
+            raise ToolError(
+                message.text or str(error),
+                retryable=getattr(error, "retryable", False),
+                retry_after=getattr(error, "retry_after", None),
+                unknown_outcome=getattr(error, "unknown_outcome", False),
+            ) from error
+        value = self.outcome.get("value", message)
+        is_wrapped = any(isinstance(part, ToolOutputMixin) for part in (value[:1] if type(value) is list else [value]))
+        return read_result(name, message, message if is_wrapped else value)
+
+
 async def call_tool(spec: ToolSpec, args: dict[str, Any], context: CallContext, call_id: str) -> ToolResult:
-    """Call a tool with arguments under their own names. Any failure raises, even one that the tool handles itself."""
+    output = await run_tool(spec, args, context, call_id)
+    return output.result(spec.name, output.parts(call_id)[0])
+
+
+async def run_tool(spec: ToolSpec, args: dict[str, Any], context: CallContext, call_id: str) -> ToolOutput:
+    """Call a tool with arguments under their own names."""
     caller = _callers.get(spec) or _callers.setdefault(spec, _Caller(spec))
     args = {name: value for name, value in args.items() if name not in caller.injectors}
     for inject in filter(None, caller.injectors.values()):
@@ -46,30 +97,21 @@ class _Caller:
         self.injectors = injectors(tool, spec.parameters["properties"])
         self.tool = with_work_wrapped(tool, lambda work: _recording(work, self.blocks))
 
-    def invoke(self, call: dict[str, Any], config: RunnableConfig) -> ToolResult:
+    def invoke(self, call: dict[str, Any], config: RunnableConfig) -> ToolOutput:
         _outcome.set(outcome := {})
         return self._read(self.tool.invoke(call, config), outcome)
 
-    async def ainvoke(self, call: dict[str, Any], config: RunnableConfig) -> ToolResult:
+    async def ainvoke(self, call: dict[str, Any], config: RunnableConfig) -> ToolOutput:
         token = _outcome.set(outcome := {})
         try:
             return self._read(await self.tool.ainvoke(call, config), outcome)
         finally:
             _outcome.reset(token)
 
-    def _read(self, message: Any, outcome: dict[str, Any]) -> ToolResult:
-        if (error := outcome.get("error")) and getattr(message, "status", None) == "error":
-            # The tool's handler chose the words; the exception still knows whether a retry can help.
-            raise ToolError(
-                message.text or str(error),
-                retryable=getattr(error, "retryable", False),
-                retry_after=getattr(error, "retry_after", None),
-                unknown_outcome=getattr(error, "unknown_outcome", False),
-            ) from error
-        if "value" not in outcome:
-            return read_result(self.tool.name, message, message)
-        has_artifact = self.tool.response_format == "content_and_artifact"
-        return read_result(self.tool.name, message, outcome["value"][0] if has_artifact else outcome["value"])
+    def _read(self, output: Any, outcome: dict[str, Any]) -> ToolOutput:
+        if "value" in outcome and self.tool.response_format == "content_and_artifact":
+            outcome["value"] = outcome["value"][0]
+        return ToolOutput(output, outcome)
 
 
 _callers: WeakKeyDictionary[ToolSpec, _Caller] = WeakKeyDictionary()

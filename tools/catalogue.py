@@ -16,7 +16,8 @@ from .spec import ToolSpec
 
 
 class Catalogue(Sequence[ToolSpec]):
-    def __init__(self, tools: Iterable[BaseTool | Callable[..., Any]]) -> None:
+    def __init__(self, tools: Iterable[BaseTool | Callable[..., Any]], known: "Catalogue | None" = None) -> None:
+        """Tools that are in `known` too are not described again."""
         if isinstance(tools, str | BaseTool) or not isinstance(tools, Iterable):
             raise UsageError("Pass the tools as a list, such as [my_tool] or load_tools('servers.json').")
         wrapped = [as_tool(tool) for tool in tools]
@@ -27,7 +28,9 @@ class Catalogue(Sequence[ToolSpec]):
                 raise UsageError(
                     f"Two tools are named '{tool.name}'. Rename one, or load their sources in one load_tools() call."
                 )
-            self.by_name[tool.name] = _describe(tool, plan_name, origins)
+            spec = known.by_name.get(tool.name) if known else None
+            is_same = spec and spec.tool is tool and spec.plan_name == plan_name
+            self.by_name[tool.name] = spec if spec and is_same else _describe(tool, plan_name, origins)
         self._specs = list(self.by_name.values())
         self.by_plan_name = {spec.plan_name: spec for spec in self._specs}
 
@@ -47,21 +50,17 @@ class Catalogue(Sequence[ToolSpec]):
 
 def _describe(tool: BaseTool, plan_name: str, origins: set[str]) -> ToolSpec:
     metadata = tool.metadata or {}
-    if tool.return_direct:
-        raise UsageError(
-            f"The tool '{tool.name}' sets return_direct, which would cut a plan short. Remove it: a plan ends with a "
-            "tool's result by answer(result)."
-        )
     if (effect := metadata.get("effect")) not in (None, "read", "write"):
         raise UsageError(f"The tool '{tool.name}' has the effect {effect!r}. Set it to 'read' or 'write'.")
     parameters = _parameters(tool)
     names = list(parameters["properties"])
     returns = metadata.get("output_schema")
+    updates_state = "Command" in getattr(getattr(function_of(tool), "__code__", None), "co_names", ())
     if not isinstance(tool.args_schema, dict):  # Reading annotations is slow, and large catalogues have none.
         annotation = annotations_of(function_of(tool)).get("return")
-        _refuse_command(tool, annotation)
+        updates_state |= _names_command(annotation)
         injectors(tool, names)
-        returns = returns or result_schema(tool, annotation)
+        returns = returns or (None if updates_state else result_schema(tool, annotation))
     examples = metadata.get("examples") or ()
     source = str(metadata.get("source", "python"))
     return ToolSpec(
@@ -77,7 +76,8 @@ def _describe(tool: BaseTool, plan_name: str, origins: set[str]) -> ToolSpec:
         # A loader's label makes no group, also on a tool that the user gave it to keep the two in order.
         group="" if source in origins else source,
         overlaps=metadata.get("overlap") is True,
-        mergeable=effect == "read" and metadata.get("merge") is not False,
+        updates_state=updates_state,
+        mergeable=effect == "read" and not updates_state and metadata.get("merge") is not False,
         examples=(examples,) if isinstance(examples, str) else tuple(e for e in examples if isinstance(e, str)),
     )
 
@@ -99,12 +99,8 @@ def _parameters(tool: BaseTool) -> dict[str, Any]:
     return schema if isinstance(schema.get("properties"), dict) else {**schema, "properties": {}}
 
 
-def _refuse_command(tool: BaseTool, annotation: Any) -> None:
+def _names_command(annotation: Any) -> bool:
     kind = get_origin(annotation) or annotation
     if inspect.isclass(kind) and kind.__name__ == "Command" and kind.__module__.startswith("langgraph"):
-        raise UsageError(
-            f"The tool '{tool.name}' returns a Command, but a plan's steps cannot steer the graph. Return data, and "
-            "keep anything lasting in runtime.store."
-        )
-    for part in get_args(annotation):
-        _refuse_command(tool, part)
+        return True
+    return any(map(_names_command, get_args(annotation)))

@@ -15,7 +15,6 @@ from zoneinfo import ZoneInfo
 
 import orjson
 from langchain_core.messages import ToolMessage
-from langchain_core.messages.tool import ToolOutputMixin
 from pydantic_core import to_jsonable_python
 
 from .errors import ToolError
@@ -35,8 +34,6 @@ class ToolResult:
 def read_result(name: str, message: Any, returned: Any) -> ToolResult:
     """`message` is LangChain's output, in which data has become text; `returned` is the tool's own value."""
     if not isinstance(message, ToolMessage):
-        if any(isinstance(part, ToolOutputMixin) for part in (message if isinstance(message, list) else [message])):
-            raise ToolError(f"{name} returned a Command or several messages, which a plan cannot use. Return data.")
         return ToolResult(to_data(message))
     if message.status == "error":
         raise ToolError(message.text or f"{name} failed.")

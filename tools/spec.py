@@ -35,10 +35,12 @@ class ToolSpec:
     """Whether its writes in one comprehension may overlap: `metadata["overlap"] = True`."""
     mergeable: bool
     """Whether identical calls may share one result: a read that has not set `metadata["merge"] = False`."""
+    updates_state: bool
+    """Whether it seems to return a Command. Later calls may read that state, so it is ordered as a write."""
     examples: tuple[str, ...]
     """Example requests shipped in `metadata["examples"]`."""
 
     @cached_property
     def guess(self) -> Effect | None:
         """The effect to order its calls by: the declared one, or else a guess. None where there is no evidence."""
-        return self.effect or guess_effect(self.name, self.description)
+        return self.effect or ("write" if self.updates_state else guess_effect(self.name, self.description))
