@@ -78,6 +78,8 @@ def _sources(parser: ArgumentParser) -> None:
 
 def _model(parser: ArgumentParser) -> None:
     parser.add_argument("-m", "--model", help="'local' (the default), 'local:<GGUF file or hub repo>', 'provider:name'")
+    option = "an option of the model, such as temperature=0; repeatable"
+    parser.add_argument("-o", "--option", action="append", type=_pair, metavar="NAME=VALUE", help=option)
     parser.add_argument("--strategy", choices=("llmcompiler", "rewoo"), help="default: llmcompiler")
 
 

@@ -17,6 +17,7 @@ from langgraph.types import Command
 from pydantic import ValidationError
 
 from ..configs import PlanfoldError, Settings, UsageError
+from ..configs.model_options import secrets_in
 from ..configs.paths import cache_dir
 from ..graphs.factory import Graph, create_agent
 from ..retrieval.store import key_of
@@ -55,6 +56,9 @@ class Driver:
         if any(map(_MAY_HOLD_SECRET.match, settings.tools)):
             options["tools"] = None
         command = {"folder": os.getcwd(), "config": config, "options": options, "apis": apis}
+        if table := options.get("model_options"):
+            command["withheld"] = [name for name, value in table.items() if any(secrets_in({name: value}))]
+            options["model_options"] = {name: table[name] for name in table if name not in command["withheld"]}
         self.run = StoredRun(stored.id if stored else secrets.token_hex(4), command, stored.record if stored else {})
         self._config: RunnableConfig = {"configurable": {"thread_id": self.run.id, SCOPE_KEY: "command line"}}
         self._loop = asyncio.Runner()  # One loop for every turn, since async clients are tied to theirs.
@@ -159,6 +163,10 @@ def _return_to(stored: StoredRun, typed: dict[str, Any]) -> dict[str, Any]:
     options = stored.command["options"] | typed
     if options["tools"] is None:
         raise UsageError("This run's tool sources were not stored, since a URL may hold a secret. Give -t again.")
+    if "model_options" in stored.command["options"] and isinstance(table := typed.get("model_options", {}), dict):
+        options["model_options"] = stored.command["options"]["model_options"] | table
+        if missing := [name for name in stored.command["withheld"] if name not in table]:
+            raise UsageError(f"The model option '{missing[0]}' holds a secret, so it was not stored. Give -o again.")
     if "tools" in typed:
         options["tools"] = [os.path.abspath(s) if os.path.exists(s) else s for s in typed["tools"]]
     try:

@@ -22,7 +22,10 @@ LOCK_SECONDS = 60
 class StoredRun:
     id: str
     command: dict[str, Any]
-    """What it takes to build the same agent again: `folder`, `config`, `options` and a digest of `apis`."""
+    """What it takes to build the same agent again: `folder`, `config`, `options` and a digest of `apis`.
+
+    `withheld` names the model options that were left out as secrets.
+    """
     record: dict[str, Any]
 
     @property

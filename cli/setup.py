@@ -1,5 +1,6 @@
 """From a command's options to settings, tools and a model that is ready."""
 
+import json
 import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..configs import Settings, UsageError
+from ..configs.model_options import is_secret_name
 from ..configs.paths import cache_dir
 from ..configs.settings import parse_setting
 from .plain import say
@@ -21,7 +23,18 @@ def given_options(args: Namespace) -> dict[str, Any]:
     """The settings that were typed on the command line."""
     typed = {name.replace("-", "_"): parse_setting(name.replace("-", "_"), text) for name, text in args.setting}
     named = {name: value for name, value in vars(args).items() if name in Settings.model_fields and value is not None}
+    if getattr(args, "option", None) and isinstance(table := typed.get("model_options", {}), dict):
+        typed["model_options"] = table | {name.replace("-", "_"): _option(name, text) for name, text in args.option}
     return typed | named
+
+
+def _option(name: str, text: str) -> Any:
+    try:
+        return text if is_secret_name(name) else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        if text.lstrip().startswith(("{", "[")):
+            raise UsageError(f"The model option '{name}' is not valid JSON: {error}.") from None
+        return text
 
 
 def read_settings(args: Namespace) -> Settings:

@@ -1,6 +1,6 @@
 """Settings for the models, the plan's limits, the scheduler and the budgets."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -9,6 +9,9 @@ class ModelSettings(BaseModel):
     model: str = Field("local", description="The model for the command line and Studio.")
     joiner_model: str | None = Field(None, description="Another model for the joiner.")
     llm_model: str | None = Field(None, description="Another model for `llm()` steps and intents.")
+    model_options: dict[str, Any] = Field(
+        {}, repr=False, description="Arguments for the models that are given by name, such as `temperature`."
+    )
     model_size: Literal["auto", "small", "capable"] = Field(
         "auto", description="Small models get fewer tools, examples and simple plans. 'auto': only `local` ones do."
     )

@@ -1,4 +1,4 @@
-"""Keeps the environment's secrets out of prompts, records and messages."""
+"""Keeps secrets out of prompts, records and messages."""
 
 import os
 import re
@@ -10,9 +10,18 @@ _ESCAPE = r"\\{1,8}"  # Each encoding doubles the backslashes of the one before.
 _SHORT_ESCAPES = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f", '"': '"', "'": "'", "/": "/"}
 
 
+_given: list[str] = []
+
+
+def keep_secret(value: str) -> None:
+    """For one that came from somewhere other than the environment."""
+    if value not in _given:
+        _given.append(value)
+
+
 class Redactor:
     def __init__(self) -> None:
-        values = {value for name, value in os.environ.items() if _SECRET_NAME.search(name)}
+        values = {value for name, value in os.environ.items() if _SECRET_NAME.search(name)} | {*_given}
         self._secrets = sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
 
     def __call__(self, text: str) -> str:

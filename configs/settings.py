@@ -32,13 +32,20 @@ class Settings(BudgetSettings, SchedulerSettings, PlanSettings, RetrievalSetting
         except ValidationError as error:
             problem = error.errors()[0]
             name = ".".join(map(str, problem["loc"]))
-            raise UsageError(f"The setting '{name}' cannot be {problem['input']!r}. {problem['msg']}.") from None
+            raise UsageError(
+                f"The setting '{name}' cannot be {_quoted(name, problem['input'])}. {problem['msg']}."
+            ) from None
 
     @classmethod
     def load(cls, config: str | Path | None = None, **options: Any) -> Self:
         """Options win over `PLANFOLD_*` variables, which win over `config`, `$PLANFOLD_CONFIG` or ./planfold.toml."""
         given = {name: value for name, value in options.items() if value is not None}
-        return cls(**_read_file(config) | _read_environment() | given)
+        layers = [_read_file(config), _read_environment(), given]
+        values = {name: value for layer in layers for name, value in layer.items()}
+        tables = [layer["model_options"] for layer in layers if "model_options" in layer]
+        if tables and all(isinstance(table, dict) for table in tables):  # Each option is a setting of its own.
+            values["model_options"] = {name: value for table in tables for name, value in table.items()}
+        return cls(**values)
 
 
 def parse_setting(name: str, text: str) -> Any:
@@ -50,7 +57,11 @@ def parse_setting(name: str, text: str) -> Any:
     try:
         return json.loads(text) if kind in (list, dict) else text
     except ValueError as error:
-        raise UsageError(f"The setting '{name}' takes JSON, but got {text!r}: {error}.") from None
+        raise UsageError(f"The setting '{name}' takes JSON, but got {_quoted(name, text)}: {error}.") from None
+
+
+def _quoted(name: str, value: Any) -> str:
+    return "the value given" if name.startswith("model_options") else repr(value)  # It may hold a key.
 
 
 def _refuse_unknown(values: Mapping[str, Any], where: str) -> None:

@@ -46,6 +46,20 @@ def caching_for(chat: BaseChatModel, kind: str, name: str) -> Caching:
     return Caching()
 
 
+def without_foreign_marks(kind: str, messages: list[BaseMessage], options: dict[str, Any]) -> Request:
+    """For a model that stands in for another provider's. It may refuse a request with that one's marks."""
+    own = {"openai-chat": _KEY, "amazon_bedrock_converse_chat": _POINT, "amazon_bedrock_chat": _CONTROL}
+    foreign = {_CONTROL, _POINT, _KEY} - {own.get(kind, _CONTROL if "anthropic" in kind else None)}
+    for key in foreign:
+        messages = [_unmarked(key, message) if any(_find(key, message.content)) else message for message in messages]
+    return messages, {name: value for name, value in options.items() if name not in foreign}
+
+
+def _unmarked(key: str, message: BaseMessage) -> BaseMessage:
+    blocks = [_without(key, block) for block in _blocks(message) if key != _POINT or not any(_find(key, block))]
+    return message.model_copy(update={"content": blocks})
+
+
 def _reaches_openai(chat: BaseChatModel) -> bool:
     """The clients know where they send to, whether an argument, a variable or a gateway decided it."""
     urls = [getattr(getattr(chat, name, None), "base_url", None) for name in ("root_client", "root_async_client")]

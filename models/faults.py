@@ -9,6 +9,13 @@ from urllib.parse import urlsplit
 from langchain_core.exceptions import ContextOverflowError
 
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|input is too long", re.IGNORECASE)
+# What providers call the errors that the same request would meet again.
+_LASTING = re.compile(
+    r"invalid|validation|bad_?request|authenticat|permission|denied|not_?found|too_large|quota|billing|policy|filter",
+    re.IGNORECASE,
+)
+# By name, since these are of any edition of httpx, and of packages that may not be installed.
+_BROKEN_CONNECTIONS = {"TransportError", "ConnectionError", "HTTPClientError", "ProtocolError", "TimeoutError"}
 _FIXES = {
     401: "Check the API key.",
     403: "Check that the API key may use this model.",
@@ -24,8 +31,11 @@ def is_too_long(error: Exception) -> bool:
 def is_passing(error: Exception) -> bool:
     if status := _status(error):
         return status in (408, 409, 429) or status >= 500
-    is_transport = any(kind.__name__ == "TransportError" for kind in type(error).__mro__)  # Of any httpx edition.
-    return is_transport or isinstance(error, TimeoutError | ConnectionError) or getattr(error, "is_retryable", False)
+    if getattr(error, "is_retryable", False) or any(
+        kind.__name__ in _BROKEN_CONNECTIONS for kind in type(error).__mro__
+    ):
+        return True
+    return (code := _code_in_stream(error)) is not None and not _LASTING.search(code)
 
 
 def retry_after(error: Exception) -> float | None:
@@ -48,6 +58,8 @@ def describe(error: Exception) -> str:
     cause = " ".join(str(error).split())[:400].rstrip(".") or type(error).__name__
     if status := _status(error):
         return f"{cause}. {_FIXES.get(status, '')}".strip()
+    if _code_in_stream(error) is not None and getattr(error, "body", None):
+        return f"{cause}."
     if url := str(getattr(getattr(error, "request", None), "url", "")):
         host = urlsplit(url).netloc.rpartition("@")[2]
         return f"{cause} at {host}. Check that the server is running and that its address is right."
@@ -55,7 +67,21 @@ def describe(error: Exception) -> str:
 
 
 def _status(error: Exception) -> int | None:
+    """The HTTP status of the failure. Inside a stream that began with 200, the error itself may name one."""
     response = getattr(error, "response", None)
-    if isinstance(response, dict):  # botocore
-        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-    return status if isinstance(status := getattr(error, "status_code", None), int) else None
+    sent = (
+        response.get("ResponseMetadata", {}).get("HTTPStatusCode") if isinstance(response, dict) else None
+    )  # botocore
+    found = (sent, getattr(error, "status_code", None), getattr(error, "code", None))
+    return next((int(str(status)) for status in found if re.fullmatch(r"[45]\d\d", str(status))), None)
+
+
+def _code_in_stream(error: Exception) -> str | None:
+    """For an error that a server sent after it had accepted the request: its code, which may be empty."""
+    if isinstance(response := getattr(error, "response", None), dict):  # botocore
+        return str(response.get("Error", {}).get("Code", ""))
+    if not (hasattr(error, "status_code") or hasattr(error, "body")):
+        return None
+    body = getattr(error, "body", None)
+    details = body.get("error", body) if isinstance(body, dict) else None
+    return f"{details.get('type') or ''} {details.get('code') or ''}" if isinstance(details, dict) else ""

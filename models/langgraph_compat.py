@@ -61,6 +61,26 @@ def provider_and_name(chat: BaseChatModel) -> tuple[str, str | None]:
     return described.get("ls_provider", ""), described.get("ls_model_name")
 
 
+def infer_provider(model: str) -> tuple[str, str]:
+    """The model's name and provider, as `init_chat_model` reads them. Raises ValueError if it cannot tell."""
+    from langchain.chat_models.base import _parse_model
+
+    return _parse_model(model, None)
+
+
+def is_configurable_model(chat: object) -> bool:
+    """Whether `init_chat_model` made it to choose a model by each call's config."""
+    return type(chat).__name__ == "_ConfigurableModel"
+
+
+def configured_model(chat: Any, config: RunnableConfig) -> Any:
+    """The last few are kept, since LangChain would build a new client, with new connections, for every call."""
+    kept, given = vars(chat).setdefault("_planfold_models", []), chat._model_params(config)
+    if (model := next((model for params, model in kept if params == given), None)) is None:
+        kept[:] = [(given, model := chat._model(config)), *kept[:7]]
+    return model
+
+
 def function_of(tool: BaseTool) -> Callable[..., Any]:
     """The function that does the tool's work."""
     return getattr(tool, "coroutine", None) or getattr(tool, "func", None) or tool._run

@@ -11,7 +11,7 @@ from langchain_core.language_models.chat_models import generate_from_stream
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import RunnableConfig
-from pydantic import SecretStr
+from pydantic import Field, SecretStr
 
 from .server import Endpoint, serve
 
@@ -25,14 +25,15 @@ class LocalModel(BaseChatModel):
     weights: str = ""
     context: int = 4096
     require_finish_signal: bool | None = True
+    options: dict[str, Any] = Field(default_factory=dict, repr=False, exclude=True)  # For llama.cpp, on every call.
 
     @classmethod
-    def named(cls, name: str, context: int) -> Self:
+    def named(cls, name: str, context: int, options: dict[str, Any] | None = None) -> Self:
         if name and not name.startswith(_URL):
             from .weights import check_name
 
             check_name(name)
-        return cls(weights=name, context=context)
+        return cls(weights=name, context=context, options=options or {})
 
     @property
     def _llm_type(self) -> str:
@@ -87,5 +88,6 @@ class LocalModel(BaseChatModel):
 
     def _request(self, grammar: str | None = None, max_tokens: int | None = None, **options: Any) -> dict[str, Any]:
         # A model can repeat itself until the context is full, so every reply has a bound.
-        extra = {"max_tokens": max_tokens or self.context // 4} | ({"grammar": grammar} if grammar else {})
+        extra = {"max_tokens": self.context // 4} | {n: value for n, value in self.options.items() if n not in options}
+        extra |= {name: value for name, value in (("max_tokens", max_tokens), ("grammar", grammar)) if value}
         return options | {"extra_body": extra | options.get("extra_body", {})}

@@ -1,6 +1,7 @@
 """What a model call costs, from the genai-prices library's bundled data."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from .usage import Tokens
 
@@ -15,6 +16,7 @@ _PROVIDERS = {
 }
 
 
+@lru_cache(maxsize=256)
 def find_price(provider: str, name: str) -> Price | None:
     from genai_prices import Usage, calc_price
 

@@ -4,15 +4,26 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolCall, message_chunk_to_message
+from langchain_core.exceptions import IncompleteStreamError
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolCall, message_chunk_to_message
 
+from .endings import why_cut
 from .reasoning import ReasoningFilter, after_lone_closing
 from .tokens import estimate_tokens
 
-_STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
-_CUT_SHORT = ("length", "max_tokens", "incomplete", "content_filter", "model_context_window_exceeded")
+if TYPE_CHECKING:
+    from .client import Client
+
+
+class Attempt(AIMessageChunk):
+    """In the stream of a wrapped model: what follows is from this client, and replaces all that came before."""
+
+    client: Any
+
+    def __init__(self, client: "Client") -> None:
+        super().__init__(content="", client=client)
 
 
 class Reply:
@@ -22,10 +33,15 @@ class Reply:
     """
 
     def __init__(self, listen: Callable[[], Callable[[str], None]], *, waits: bool = False) -> None:
+        self.client: Client | None = None  # Which of a wrapped model's it came from.
+        self._listen, self._would_wait = listen, waits
+        self._begin()
+
+    def _begin(self) -> None:
         self.cut: str | None = None  # Why the text may not be whole.
         self.usage: list[Any] = []
         self.had_unmarked_reasoning = False
-        self._listen, self._on_text, self._waits = listen, listen(), waits
+        self._on_text, self._waits, self._reasoning = self._listen(), self._would_wait, ReasoningFilter()
         self._written: list[str] = []
         self._parts: list[str] = []
         self._tail = ""
@@ -63,24 +79,34 @@ class Reply:
         return whole.tool_calls, bool(whole.invalid_tool_calls) or not all(map(_is_json, pieces))
 
     async def read(self, chunks: AsyncGenerator[BaseMessage, None], silence: float | None) -> None:
-        reasoning = ReasoningFilter()
-        async with aclosing(chunks), asyncio.timeout(silence) as stall:
-            async for chunk in chunks:
-                if silence:
-                    stall.reschedule(asyncio.get_running_loop().time() + silence)
-                if usage := getattr(chunk, "usage_metadata", None):
-                    self.usage.append(usage)
-                if any(str(chunk.response_metadata.get(key)).lower() in _CUT_SHORT for key in _STOP_KEYS):
-                    self.cut = "the model stopped at a limit"
-                if any(getattr(chunk, key, None) for key in ("tool_call_chunks", "tool_calls", "invalid_tool_calls")):
-                    self._has_calls = True
-                self._chunks.append(chunk)
-                if text := str(chunk.text):
-                    self._written.append(text)
-                    self._hear(reasoning.feed(text))
-        self._hear(reasoning.close())
+        try:
+            async with aclosing(chunks), asyncio.timeout(silence) as stall:
+                async for chunk in chunks:
+                    if silence:
+                        stall.reschedule(asyncio.get_running_loop().time() + silence)
+                    self._take(chunk)
+        except IncompleteStreamError:
+            if not self.cut:  # A blocked prompt's stream has no proper end, and would only be blocked again.
+                raise
+        self._hear(self._reasoning.close())
         if self._waits and self._parts:
             self._on_text(self.text)
+
+    def _take(self, chunk: BaseMessage) -> None:
+        if isinstance(chunk, Attempt):
+            self.client = chunk.client
+            if self._chunks:
+                self._begin()
+            return
+        if usage := getattr(chunk, "usage_metadata", None):
+            self.usage.append(usage)
+        self.cut = self.cut or why_cut(chunk)
+        if any(getattr(chunk, key, None) for key in ("tool_call_chunks", "tool_calls", "invalid_tool_calls")):
+            self._has_calls = True
+        self._chunks.append(chunk)
+        if text := str(chunk.text):
+            self._written.append(text)
+            self._hear(self._reasoning.feed(text))
 
     def _hear(self, text: str) -> None:
         self._parts.append(text)

@@ -1,47 +1,91 @@
 """From a model's name to a chat model."""
 
 import os
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable
+from pydantic import ValidationError
 
 from ..configs import Settings, UsageError
+from ..configs.errors import did_you_mean
+from ..configs.model_options import options_for
+from ..configs.secrets import Redactor
+from .langgraph_compat import infer_provider
 from .local import LocalModel
 
 _FORMS = "Use 'local', 'local:<GGUF file, hub repo or llama.cpp URL>' or 'provider:name', such as 'openai:gpt-5-mini'."
+_Chat = TypeVar("_Chat", bound=Runnable[Any, Any])
 
 
-def load_model(model: str | BaseChatModel, settings: Settings | None = None) -> BaseChatModel:
+def load_model(model: str | _Chat, settings: Settings | None = None) -> BaseChatModel | _Chat:
     """Return the chat model that `model` names. A local one downloads and starts on its first call, not here."""
-    if isinstance(model, BaseChatModel):
+    if isinstance(model, Runnable):
         return model
     if not isinstance(model, str):
         raise UsageError(f"The model must be a chat model or a name, not a {type(model).__name__}. {_FORMS}")
     settings = settings or Settings()
-    provider, _, name = model.partition(":")
+    options = options_for(model, settings.model_options, {settings.model, settings.joiner_model, settings.llm_model})
+    provider, name = _split(model)
     if provider == "local":
-        return LocalModel.named(name, settings.local_context)
-    if not name:
-        raise UsageError(f"Unknown model '{model}'. {_FORMS}")
+        return LocalModel.named(name, settings.local_context, options)
 
     from langchain.chat_models import init_chat_model
 
-    options = _openai_options(settings) if provider == "openai" else {}
+    given = _openai_options(settings, options) if provider == "openai" else options
     try:
-        return init_chat_model(name, model_provider=provider, **options)
+        chat = init_chat_model(name, model_provider=provider, **given)
     except Exception as error:  # A missing package, an unknown provider and a missing key each have their own type.
-        raise UsageError(f"Cannot use the model '{model}': {' '.join(str(error).split())}") from error
+        raise UsageError(f"Cannot use the model '{model}': {_cause(error)}") from None
+    _refuse_ignored(chat, model, options)
+    return chat
 
 
-def _openai_options(settings: Settings) -> dict[str, Any]:
-    base_url = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
-    key = os.environ.get("OPENAI_API_KEY")
+def _split(model: str) -> tuple[str, str]:
+    prefix, _, name = model.partition(":")
+    if prefix == "local":
+        return prefix, name
+    provider = prefix.replace("-", "_").lower()
+    with suppress(ValueError):
+        # A bare name can hold a colon too, as Bedrock's do.
+        if infer_provider(f"{provider}:{name}") != (name, provider):
+            name, provider = infer_provider(model)
+    if not name:
+        raise UsageError(f"Unknown model '{model}'. {_FORMS}")
+    return provider, name
+
+
+def _openai_options(settings: Settings, options: dict[str, Any]) -> dict[str, Any]:
+    base_url = options.get("base_url") or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
+    key = options.get("api_key") or os.environ.get("OPENAI_API_KEY")
     if not key and not base_url:
         raise UsageError("OPENAI_API_KEY is not set. Set it, set OPENAI_BASE_URL for another server, or use 'local'.")
+    aliases = {"openai_api_base": "base_url", "openai_api_key": "api_key", "request_timeout": "timeout"}
+    if used := aliases.keys() & options.keys():  # Ours would win over them without a word.
+        raise UsageError(f"Write the model option '{min(used)}' as '{aliases[min(used)]}'.")
     return {
         "base_url": base_url,
         "api_key": key or "none",  # Self-hosted servers often need no key, but the client insists on one.
         "stream_usage": True,
         "timeout": settings.model_timeout,
         "max_retries": 0,  # Planfold retries, so that budgets and the record see every attempt.
-    }
+    } | options
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):  # Its own text quotes the input, which may hold part of a key.
+        problem = error.errors()[0]
+        return Redactor()(f"{'.'.join(map(str, problem['loc']))} {problem['msg']}".strip())
+    return Redactor()(" ".join(str(error).split()))
+
+
+def _refuse_ignored(chat: Any, model: str, options: dict[str, Any]) -> None:
+    """Most clients pass an option that they do not know on to the server. The others would drop it without a word."""
+    fields = getattr(type(chat), "model_fields", {})
+    if fields.keys() & {"model_kwargs", "additional_model_request_fields"}:
+        return
+    known = {*fields, *(field.alias for field in fields.values() if field.alias)}
+    if unknown := sorted(options.keys() - known):
+        hint = did_you_mean(unknown[0], known) or " Remove it, or put it in a table under another model's name."
+        raise UsageError(f"The model '{model}' has no option '{unknown[0]}'.{hint}")

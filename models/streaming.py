@@ -1,101 +1,120 @@
-"""One streamed call to any chat model."""
+"""One streamed call to any chat model, through its fallbacks and retries."""
 
 import asyncio
-import threading
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import suppress
-from contextvars import copy_context
-from dataclasses import dataclass, field
-from typing import Any
+from contextlib import aclosing
+from itertools import count
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
-from ..configs import Settings
-from .caching import caching_for
-from .langgraph_compat import provider_and_name
-from .local import LocalModel
-from .prices import Price, find_price
+from ..configs import PlanfoldError, Settings, UsageError
+from .client import Chat, Chunks, Client, Prompt
+from .prices import Price
+from .reply import Attempt
+from .wrappers import Call, Fallbacks, Route, clients_of, depends_on_config, route_of
 
-
-@dataclass(frozen=True)
-class Prompt:
-    messages: list[BaseMessage]
-    options: dict[str, Any] = field(default_factory=dict)
-    llama_options: dict[str, Any] = field(default_factory=dict)  # Such as a grammar. Only llama.cpp is sent them.
-    tools: list[Any] | None = None  # To bind natively, along with the options.
-    is_streamed: bool = True
-    is_cached: bool = False  # Whether later prompts will begin with this one, so that writing a cache pays.
+__all__ = ["Model", "Prompt"]
 
 
 class Model:
-    """A chat model, with what has to be known about it before its first call."""
+    """A chat model, with what has to be known about it before its first call.
 
-    def __init__(self, chat: BaseChatModel, settings: Settings) -> None:
-        kind = chat.asdict()["_type"]
-        if chat.require_finish_signal is None and "openai" in kind:
-            # Otherwise a stream that a compatible server drops looks like a whole reply.
-            chat = chat.model_copy(update={"require_finish_signal": True})
-        self.chat = chat
-        self.is_local = isinstance(chat, LocalModel)
-        provider, name = provider_and_name(chat)
-        self.name = name or kind
-        self._caching = caching_for(chat, kind, self.name)
-        self.price: Price | None = None
-        # A CPU may read a prompt for minutes, and the local model's first call downloads it.
-        self.longest_silence = None if self.is_local else settings.model_timeout
-        if self.is_local:
-            self.price = lambda tokens: 0.0
-        elif name:
-            self.price = find_price(provider, name)
+    For a wrapped one, that describes the first model tried by default. `Reply.client` is the one that answered.
+    """
 
-    def stream(self, prompt: Prompt, config: RunnableConfig, *, blocking: bool) -> AsyncGenerator[BaseMessage, None]:
-        """`blocking` uses the model's sync client, as a caller of `invoke` expects. An async one is tied to a loop."""
-        messages, options = prompt.messages, prompt.options | (prompt.llama_options if self.is_local else {})
-        if prompt.is_cached:
-            messages, options = self._caching.apply(messages, options)
-        chat: Any = self.chat
-        if prompt.tools is not None:
-            with suppress(NotImplementedError):  # Such a model can still write the call as text.
-                chat, options = chat.bind_tools(prompt.tools, **options), {}
-        if not prompt.is_streamed:
-            if blocking:
-                return _from_thread(lambda: [chat.invoke(messages, config, **options)])
-            return _once(chat.ainvoke(messages, config, **options))
-        if blocking:
-            return _from_thread(lambda: chat.stream(messages, config, **options))
-        return chat.astream(messages, config, **options)
-
-
-async def _once(reply: Awaitable[BaseMessage]) -> AsyncGenerator[BaseMessage, None]:
-    yield await reply
-
-
-async def _from_thread(start: Callable[[], Any]) -> AsyncGenerator[BaseMessage, None]:
-    loop = asyncio.get_running_loop()
-    queue: asyncio.Queue[BaseMessage | BaseException | None] = asyncio.Queue()
-    abandoned = threading.Event()
-
-    def send(item: BaseMessage | BaseException | None) -> None:
-        with suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(queue.put_nowait, item)
-
-    def work() -> None:
+    def __init__(self, chat: Chat, settings: Settings) -> None:
+        self.chat, self._settings, self._varies = chat, settings, depends_on_config(chat)
         try:
-            for chunk in start():
-                if abandoned.is_set():
-                    break
-                send(chunk)
-            send(None)
-        except BaseException as error:
-            send(error)
+            clients = list(clients_of(route_of(chat, {}, {})))
+        except Exception:
+            if not self._varies:
+                raise
+            clients = []  # It has no default, or none that works. Each call's config may still name a model.
+        if unpriced := self._unpriced(clients):
+            raise UsageError(unpriced)
+        self._first = first = clients[0] if clients else None
+        self.name = first.name if first else "configurable"
+        self.price: Price | None = first.price if first else lambda tokens: 0.0
+        self.is_local = bool(first and first.is_local)
+        # Reasoning models refuse a temperature, and so have none set.
+        temperatures = [
+            client.bound.get("temperature", getattr(client.chat, "temperature", None)) for client in clients
+        ]
+        self.takes_temperature = not self._varies and None not in temperatures
+        self._plain = first if isinstance(chat, BaseChatModel) else None
+        # Behind a wrapper each attempt is timed apart, so that a stall leads to the fallback.
+        self.longest_silence = self._plain and self._silence(self._plain)
 
-    threading.Thread(target=copy_context().run, args=(work,), name="planfold-model", daemon=True).start()
-    try:
-        while (item := await queue.get()) is not None:
-            if isinstance(item, BaseException):
-                raise item
-            yield item
-    finally:
-        abandoned.set()
+    def stream(self, prompt: Prompt, config: RunnableConfig, *, blocking: bool) -> Chunks:
+        """`blocking` uses the model's sync client, as a caller of `invoke` expects. An async one is tied to a loop."""
+        if self._plain:
+            return self._plain.stream(prompt, config, blocking=blocking)
+        return self._unwrapped(prompt, config, blocking)
+
+    async def _unwrapped(self, prompt: Prompt, config: RunnableConfig, blocking: bool) -> Chunks:
+        if self._varies:
+            try:
+                route = await asyncio.to_thread(route_of, self.chat, config, {})
+            except Exception as error:
+                raise ValueError(f"The config's `configurable` chooses no model that can be used: {error}") from error
+            if unpriced := self._unpriced(list(clients_of(route))):
+                raise PlanfoldError(unpriced)
+        else:
+            route = route_of(self.chat, config, {})
+        async with aclosing(self._follow(route, prompt, blocking)) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+    async def _follow(self, route: Route, prompt: Prompt, blocking: bool) -> Chunks:
+        """LangChain's wrappers give up on a stream once it has begun. Here they work as they do for `invoke`."""
+        errors: list[Exception] = []
+        for attempts in count(1):
+            if isinstance(route, Call):
+                chunks = self._call(route, prompt, blocking)
+            else:
+                inner = route.routes[attempts - 1] if isinstance(route, Fallbacks) else route.route
+                chunks = self._follow(inner, prompt, blocking)
+            try:
+                async with aclosing(chunks):
+                    async for chunk in chunks:
+                        yield chunk
+                return
+            except Exception as error:
+                if isinstance(route, Fallbacks) and isinstance(error, route.handled):
+                    errors.append(error)
+                    if attempts == len(route.routes):
+                        break
+                elif isinstance(route, Call | Fallbacks) or (wait := route.wait_after(error, attempts)) is None:
+                    raise
+                else:
+                    await asyncio.sleep(wait)
+        yield Attempt(next(clients_of(route)))  # As in LangChain, the failure is the first model's.
+        raise errors[0]
+
+    async def _call(self, call: Call, prompt: Prompt, blocking: bool) -> Chunks:
+        client = call.client
+        yield Attempt(client)
+        is_stand_in = not self._first or client.kind != self._first.kind
+        silence = self._silence(client) if prompt.is_streamed else None
+        async with aclosing(client.stream(prompt, call.config, blocking=blocking, is_stand_in=is_stand_in)) as chunks:
+            while True:
+                async with asyncio.timeout(silence):
+                    if (chunk := await anext(chunks, None)) is None:
+                        return
+                if not isinstance(chunk, BaseMessage):
+                    raise PlanfoldError(
+                        f"The model '{client.name}' gave a {type(chunk).__name__}, not a message. "
+                        "Pass the chat model without a parser or with_structured_output()."
+                    )
+                yield chunk
+
+    def _silence(self, client: Client) -> float | None:
+        """A CPU may read a prompt for minutes, and the local model's first call downloads it."""
+        return None if client.is_local else self._settings.model_timeout
+
+    def _unpriced(self, clients: list[Client]) -> str | None:
+        for client in clients if self._settings.max_cost else ():
+            if not client.price:
+                return f"max_cost cannot be held to: the price of '{client.name}' is unknown. Use max_tokens."
+        return None

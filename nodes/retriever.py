@@ -78,7 +78,7 @@ def _request_text(request: BaseMessage | None, *, may_be_empty: bool) -> str:
 async def _retrieve(node: NodeContext) -> dict[str, str]:
     run, speakers, models, loop = node.run, node.agent.speakers, node.models, asyncio.get_running_loop()
     # Re-Invoke extracts intents at temperature 0. Reasoning models, which refuse one, have none set.
-    coldest = {} if getattr(speakers["intents"].model.chat, "temperature", None) is None else {"temperature": 0}
+    coldest = {"temperature": 0} if speakers["intents"].model.takes_temperature else {}
 
     def ask(messages: list[BaseMessage]) -> str:
         call = models.call("intents", lambda *_: Prompt(messages, coldest))

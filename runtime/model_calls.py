@@ -76,7 +76,7 @@ class ModelCaller:
                 delay = faults.retry_after(error) or settings.retry_backoff * 2**retries * random.uniform(1, 1.25)
                 may_pass = (reply.has_begun or faults.is_passing(error)) and delay <= max(60, settings.model_timeout)
                 if not may_pass or (retries := retries + 1) > settings.model_retries:
-                    raise PlanfoldError(f"The model '{model.name}' failed: {cause}") from error
+                    raise PlanfoldError(f"The model '{(reply.client or model).name}' failed: {cause}") from error
                 await asyncio.sleep(delay)
         speaker.thinks_aloud |= reply.had_unmarked_reasoning
         return reply
@@ -102,6 +102,7 @@ class ModelCaller:
             call.input_tokens, call.output_tokens = tokens.input, tokens.output
             call.cached_tokens, call.cache_write_tokens = tokens.cache_read, tokens.cache_write
             call.estimated, call.ended = not reported, self.budgets.clock()
-            call.cost = model.price and model.price(tokens)
+            answering = reply.client or model
+            call.model, call.cost = answering.name, answering.price and answering.price(tokens)
             self.journal.note("call", call.model_dump())
         return None

@@ -11,6 +11,7 @@ from ..configs.secrets import Redactor
 from ..plan.ledger import FINISHED, Task
 from ..plan.values import to_text
 from ..prompts.excerpt import excerpt
+from .artifacts import storable_artifact
 from .budgets import Budgets, usage
 from .state import RunState
 
@@ -87,7 +88,7 @@ def call_messages(new: list[Task], artifacts: dict[str, Any], lead_in: str = "")
                 tool_call_id=task.id,
                 name=task.tool,
                 status="success" if task.status == "ok" else "error",
-                artifact=artifacts.get(task.id),
+                artifact=storable_artifact(artifacts.get(task.id)),
             )
             for task in tasks
         ),

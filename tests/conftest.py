@@ -13,7 +13,18 @@ settings.load_profile("seeded")
 # A background job ignores Ctrl-C, and the processes that tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-_OUTSIDE = ("PLANFOLD_", "OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "OTEL_", "AWS_")
+_OUTSIDE = (
+    "PLANFOLD_",
+    "OPENAI_",
+    "ANTHROPIC_",
+    "LANGSMITH_",
+    "LANGCHAIN_",
+    "OTEL_",
+    "AWS_",
+    "GOOGLE_",
+    "GEMINI_",
+    "OLLAMA_",
+)
 
 
 @pytest.fixture(autouse=True)

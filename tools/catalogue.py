@@ -13,6 +13,7 @@ from .functions import annotations_of, as_tool, result_schema
 from .injection import injectors
 from .names import RESERVED, plan_names
 from .spec import ToolSpec
+from .variadic import takes_any_keyword
 
 
 class Catalogue(Sequence[ToolSpec]):
@@ -96,6 +97,7 @@ def _parameters(tool: BaseTool) -> dict[str, Any]:
                 f"The parameters of the tool '{tool.name}' are not JSON data ({cause}). Use JSON or pydantic types."
             ) from None
         schema = {key: value for key, value in schema.items() if key not in ("title", "description")}
+        schema |= {"additionalProperties": True} if takes_any_keyword(tool) else {}
     return schema if isinstance(schema.get("properties"), dict) else {**schema, "properties": {}}
 
 

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from ..configs.errors import UsageError
+from .variadic import with_python_arguments
 
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
@@ -24,7 +25,7 @@ class _AsPlansSeeIt(GenerateJsonSchema):
 def as_tool(candidate: object) -> BaseTool:
     """A tool as it is, or a plain function wrapped as one."""
     if isinstance(candidate, BaseTool):
-        return candidate
+        return with_python_arguments(candidate)
     if isinstance(candidate, dict):
         raise UsageError(
             f"The tool {candidate.get('name') or candidate.get('type')!r} is a dict. Tools that a provider runs cannot "
@@ -41,7 +42,7 @@ def as_tool(candidate: object) -> BaseTool:
             "BaseTools; StructuredTool.from_function(f, name=..., description=...) names any callable."
         )
     try:
-        return _wrap(candidate, name)
+        return with_python_arguments(_wrap(candidate, name))
     except Exception as error:
         raise UsageError(
             f"The function '{name}' cannot be a tool: {error}. Annotate its parameters with JSON or pydantic types."
