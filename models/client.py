@@ -14,6 +14,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 
 from . import ollama
 from .caching import Caching, caching_for, without_foreign_marks
+from .endings import until_finished
 from .langgraph_compat import provider_and_name
 from .local import LocalModel
 from .prices import Price, find_price
@@ -21,6 +22,7 @@ from .prices import Price, find_price
 Chat = Runnable[Any, Any]
 """A chat model, or one that LangChain has wrapped with options, fallbacks, retries or a choice by config."""
 Chunks = AsyncGenerator[BaseMessage, None]
+_ENDS_UNCHECKED = ("anthropic-chat", "chat-google-generative-ai", ollama.KIND)
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class Client:
             chunks = _from_thread(lambda: chat.stream(messages, config, **options))
         else:
             chunks = chat.astream(messages, config, **options)
-        return ollama.until_done(chunks) if self.kind == ollama.KIND else chunks
+        is_watched = self.kind in _ENDS_UNCHECKED and getattr(self.chat, "require_finish_signal", None) is not False
+        return until_finished(chunks) if is_watched else chunks
 
     def _request(self, prompt: Prompt, is_stand_in: bool) -> tuple[Any, list[BaseMessage], dict[str, Any]]:
         chat: Any = self.chat

@@ -14,6 +14,8 @@ _LASTING = re.compile(
     r"invalid|validation|bad_?request|authenticat|permission|denied|not_?found|too_large|quota|billing|policy|filter",
     re.IGNORECASE,
 )
+# Some clients raise an error from inside a stream as a bare ValueError, with its code in the text.
+_PASSING = re.compile(r"\b(rate_limit_exceeded|server_is_overloaded|slow_down|throttlingException)\b")
 # By name, since these are of any edition of httpx, and of packages that may not be installed.
 _BROKEN_CONNECTIONS = {"TransportError", "ConnectionError", "HTTPClientError", "ProtocolError", "TimeoutError"}
 _FIXES = {
@@ -31,9 +33,8 @@ def is_too_long(error: Exception) -> bool:
 def is_passing(error: Exception) -> bool:
     if status := _status(error):
         return status in (408, 409, 429) or status >= 500
-    if getattr(error, "is_retryable", False) or any(
-        kind.__name__ in _BROKEN_CONNECTIONS for kind in type(error).__mro__
-    ):
+    is_broken = any(kind.__name__ in _BROKEN_CONNECTIONS for kind in type(error).__mro__)
+    if is_broken or getattr(error, "is_retryable", False) or _PASSING.search(str(error)):
         return True
     return (code := _code_in_stream(error)) is not None and not _LASTING.search(code)
 

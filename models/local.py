@@ -53,7 +53,8 @@ class LocalModel(BaseChatModel):
         from .weights import find_weights
 
         if self.weights.startswith(_URL):
-            endpoint = Endpoint(self.weights.rstrip("/").removesuffix("/v1"), os.environ.get("LLAMA_API_KEY", "none"))
+            key = self.options.get("api_key") or os.environ.get("LLAMA_API_KEY", "none")
+            endpoint = Endpoint(self.weights.rstrip("/").removesuffix("/v1"), key)
         else:
             endpoint = serve(find_weights(self.weights), self.context)
         return ChatOpenAI(
@@ -88,6 +89,7 @@ class LocalModel(BaseChatModel):
 
     def _request(self, grammar: str | None = None, max_tokens: int | None = None, **options: Any) -> dict[str, Any]:
         # A model can repeat itself until the context is full, so every reply has a bound.
-        extra = {"max_tokens": self.context // 4} | {n: value for n, value in self.options.items() if n not in options}
+        extra = {"max_tokens": self.context // 4}
+        extra |= {name: value for name, value in self.options.items() if name not in {*options, "api_key"}}
         extra |= {name: value for name, value in (("max_tokens", max_tokens), ("grammar", grammar)) if value}
         return options | {"extra_body": extra | options.get("extra_body", {})}

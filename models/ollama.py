@@ -2,8 +2,6 @@
 
 import re
 import threading
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
 from typing import Any
 
 from langchain_core.exceptions import ContextOverflowError
@@ -48,14 +46,3 @@ def _grown(model: tuple[str | None, str], needed: int) -> int:
     with _sizing:
         _sizes[model] = max(_sizes.get(model, _SMALLEST_CONTEXT), 1 << (needed - 1).bit_length())
         return _sizes[model]
-
-
-async def until_done(chunks: AsyncGenerator[BaseMessage, None]) -> AsyncGenerator[BaseMessage, None]:
-    """The client takes a stream that just ends for a whole reply."""
-    is_done = False
-    async with aclosing(chunks):
-        async for chunk in chunks:
-            is_done = is_done or bool(chunk.response_metadata.get("done"))
-            yield chunk
-    if not is_done:
-        raise ConnectionError("Ollama's stream ended before the reply did")

@@ -48,9 +48,10 @@ def _split(model: str) -> tuple[str, str]:
         return prefix, name
     provider = prefix.replace("-", "_").lower()
     with suppress(ValueError):
-        # A bare name can hold a colon too, as Bedrock's do.
-        if infer_provider(f"{provider}:{name}") != (name, provider):
-            name, provider = infer_provider(model)
+        if name and infer_provider(f"{provider}:{name}") == (name, provider):
+            return provider, name
+    with suppress(ValueError):  # A bare name can hold a colon too, as Bedrock's do.
+        name, provider = infer_provider(model)
     if not name:
         raise UsageError(f"Unknown model '{model}'. {_FORMS}")
     return provider, name

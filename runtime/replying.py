@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from langchain_core.messages import AIMessageChunk
 from langgraph.graph.message import push_message
 
+from ..models.endings import is_declined
 from ..models.streaming import Prompt
 from ..plan.replies import Reading, ReplyReader
 from ..prompts.exchanges import Exchange
@@ -83,7 +84,10 @@ class Replying:
         except BudgetSpentError:
             cut = "a budget was reached"
         self._hear(self._editor.close())
-        return self._draft(self._reader.close(calls, has_broken_call=is_broken), cut)
+        reading = self._reader.close(calls, has_broken_call=is_broken)
+        if is_declined(cut) and not (calls or "".join(self._said).strip()):  # There is no plan to repair.
+            reading = Reading("answer")
+        return self._draft(reading, cut)
 
     def _prompt(self, prompter: Prompter, share: float) -> Prompt:
         prompt, self._exchange = prompter.prompt(replace(self._situation, share=share))

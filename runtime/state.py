@@ -12,6 +12,7 @@ from langgraph.graph import add_messages
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
+from ..models.endings import is_declined
 from ..plan.errors import clip
 from ..plan.report import Origin, PlanReport
 from ..prompts.exchanges import Exchange
@@ -86,3 +87,5 @@ class RunState(BaseModel):
             self.is_worded_by_model = True
         elif draft.kind == "answer" and not draft.cut:
             self.halt = self.halt or "The model's answer was empty."
+        elif draft.kind == "answer" and is_declined(draft.cut):
+            self.halt = self.halt or f"There is no answer, because {draft.cut}."

@@ -80,9 +80,9 @@ def converse_stream(text, usage):
     return Response(b"".join(frames), media_type=AWS_STREAM)
 
 
-def event(kind, payload):
+def event(kind, payload, sort="event"):
     """One frame of AWS's event stream."""
-    named = {":event-type": kind, ":content-type": "application/json", ":message-type": "event"}
+    named = {f":{sort}-type": kind, ":content-type": "application/json", ":message-type": sort}
     headers = b"".join(
         bytes([len(k)]) + k.encode() + struct.pack(">BH", 7, len(v)) + v.encode() for k, v in named.items()
     )
