@@ -24,8 +24,13 @@ def given_options(args: Namespace) -> dict[str, Any]:
     typed = {name.replace("-", "_"): parse_setting(name.replace("-", "_"), text) for name, text in args.setting}
     named = {name: value for name, value in vars(args).items() if name in Settings.model_fields and value is not None}
     if getattr(args, "option", None) and isinstance(table := typed.get("model_options", {}), dict):
-        typed["model_options"] = table | {name.replace("-", "_"): _option(name, text) for name, text in args.option}
+        typed["model_options"] = table | {_option_name(name, text): _option(name, text) for name, text in args.option}
     return typed | named
+
+
+def _option_name(name: str, text: str) -> str:
+    """An option may be typed with hyphens. A table may be a model's, whose name keeps its own."""
+    return name if text.lstrip().startswith("{") else name.replace("-", "_")
 
 
 def _option(name: str, text: str) -> Any:

@@ -13,11 +13,11 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _IN_URL = re.compile(r"://[^/@\s]*?([^/@\s:]+)@|[?&][\w-]*(?:key|token|secret|sig)=([^&\s]+)", re.IGNORECASE)
 
 
-def options_for(model: str, options: Mapping[str, Any], names: set[str | None]) -> dict[str, Any]:
-    """The shared options, and then the table under this model's name. `names` are those of the other models."""
-    tables = {name for name in options if ":" in name or name in {model, "local", *names}}
+def options_for(model: str, options: Mapping[str, Any], names: set[str]) -> dict[str, Any]:
+    """The shared options, and then the table under this model's name. `names` are other models' that look like options."""
+    tables = {name for name in options if not name.isidentifier() or name in {model, "local", *names}}
     if wrong := [name for name in tables if not isinstance(options[name], Mapping)]:
-        raise UsageError(f"In model_options, '{wrong[0]}' names a model, so its value must be a table of options.")
+        raise UsageError(f"In model_options, '{wrong[0]}' is read as a model's name, so it must be a table of options.")
     chosen = _expanded({name: options[name] for name in options if name not in tables} | dict(options.get(model, {})))
     for secret in secrets_in(chosen):
         keep_secret(secret)

@@ -23,7 +23,7 @@ class Attempt(AIMessageChunk):
     client: Any
 
     def __init__(self, client: "Client") -> None:
-        super().__init__(content="", client=client)
+        super().__init__(content="", client=client)  # type: ignore[call-arg]
 
 
 class Reply:

@@ -26,7 +26,8 @@ def load_model(model: str | _Chat, settings: Settings | None = None) -> BaseChat
     if not isinstance(model, str):
         raise UsageError(f"The model must be a chat model or a name, not a {type(model).__name__}. {_FORMS}")
     settings = settings or Settings()
-    options = options_for(model, settings.model_options, {settings.model, settings.joiner_model, settings.llm_model})
+    tables = (name for name, value in settings.model_options.items() if isinstance(value, dict))
+    options = options_for(model, settings.model_options, set(filter(_is_a_models_name, tables)))
     provider, name = _split(model)
     if provider == "local":
         return LocalModel.named(name, settings.local_context, options)
@@ -40,6 +41,13 @@ def load_model(model: str | _Chat, settings: Settings | None = None) -> BaseChat
         raise UsageError(f"Cannot use the model '{model}': {_cause(error)}") from None
     _refuse_ignored(chat, model, options)
     return chat
+
+
+def _is_a_models_name(name: str) -> bool:
+    try:
+        return bool(infer_provider(name))
+    except ValueError:
+        return False
 
 
 def _split(model: str) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.config import merge_configs
@@ -60,10 +61,22 @@ def route_of(chat: Chat, config: RunnableConfig, bound: dict[str, Any]) -> Route
     if isinstance(chat, RunnableWithFallbacks):
         return Fallbacks([route_of(each, config, bound) for each in chat.runnables], chat.exceptions_to_handle)
     if isinstance(chat, DynamicRunnable):
-        return route_of(*chat.prepare(config), bound)
+        chosen, config = chat.prepare(config)
+        return route_of(_still_streaming(chosen, chat), config, bound)
     if is_configurable_model(chat):
         return route_of(configured_model(chat, config), config, bound)
     return Call(Client(chat, bound), config)
+
+
+def _still_streaming(chosen: Chat, default: Chat) -> Chat:
+    """LangChain rebuilds a model with every field given, and then takes `streaming`'s default for the user's wish."""
+    while isinstance(default, DynamicRunnable):
+        default = default.default
+    if not isinstance(chosen, BaseChatModel) or not isinstance(default, type(chosen)):
+        return chosen
+    if chosen.model_fields_set >= type(chosen).model_fields.keys() and "streaming" not in default.model_fields_set:
+        chosen.model_fields_set.discard("streaming")
+    return chosen
 
 
 def depends_on_config(chat: Chat) -> bool:

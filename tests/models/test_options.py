@@ -35,6 +35,12 @@ def test_a_table_under_a_models_name_is_for_that_model(dialects):
     assert (ollama.num_ctx, ollama.temperature, other.temperature, other.model_kwargs) == (999, 0, 0.5, {})
 
 
+def test_the_table_of_a_model_that_is_not_in_use_goes_to_no_other(dialects):
+    tables = {name: {"api_key": "${UNSET}"} for name in ("o3", "gpt-5-mini", "local")}
+    chat = load_model("openai:x", Settings(model_options=tables | {"extra_body": {"top_k": 1}}))
+    assert (chat.model_kwargs, chat.extra_body) == ({}, {"top_k": 1})
+
+
 def test_the_local_model_passes_options_to_its_server(openai):
     openai.replies = ["Hello."] * 2
     settings = Settings(model_options={"temperature": 0.5, "top_k": 3, "max_tokens": 50})
