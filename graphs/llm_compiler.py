@@ -1,14 +1,9 @@
 """LLMCompiler: the fetching unit runs beside the planner, and the joiner may write another plan."""
 
-from langgraph.graph import END
-
 from ..runtime.context import Agent
-from .routing import next_nodes_streaming
+from .middleware import Application
 from .wiring import Builder, shared_graph
 
 
-def build_llm_compiler(agent: Agent) -> Builder:
-    graph = shared_graph(agent)
-    graph.add_conditional_edges("retriever", next_nodes_streaming, ["planner", "task_fetching_unit"])
-    graph.add_conditional_edges("joiner", next_nodes_streaming, ["planner", "task_fetching_unit", "retriever", END])
-    return graph
+def build_llm_compiler(agent: Agent, app: Application) -> Builder:
+    return shared_graph(agent, app, runs_while_planning=True, after_joiner=["planner", "retriever"])

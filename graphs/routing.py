@@ -1,45 +1,64 @@
 """Every decision of what runs next. Each function is called when its node has done its work, and asks no model."""
 
 import re
+from collections.abc import Callable
 from itertools import takewhile
-from typing import Any
-
-from typing_extensions import TypedDict
 
 from ..plan.report import Origin
-from ..runtime.context import Agent
+from ..runtime.context import Agent, NodeContext
 from ..runtime.state import RunState
 
 _MOST_ALIKE = 5  # Plans in a row with the same text and the same results.
 
 
-class _Progress(TypedDict):
-    """All that an edge reads. LangGraph would otherwise merge the messages once more for it."""
-
-    progress: dict[str, Any]
-
-
-def next_node(state: _Progress) -> str:
-    return state["progress"]["next"]
-
-
-def next_nodes_streaming(state: _Progress) -> list[str]:
-    """The fetching unit runs beside the planner. At max_concurrency=1 nodes start by name, so the planner is first."""
-    return ["planner", "task_fetching_unit"] if next_node(state) == "planner" else [next_node(state)]
+def choose(node: NodeContext, route: Callable[[NodeContext], None], *, made_a_call: bool) -> None:
+    run = node.run
+    run.follows_a_call = made_a_call or (run.follows_a_call and not (run.next == "hooks" or run.is_aside))
+    run.is_aside = node.has_aside
+    if node.awaits_hooks:
+        run.next, run.is_joining = "hooks", False
+    else:
+        route(node)
 
 
-def after_retriever(run: RunState, agent: Agent, budget: str | None) -> None:
-    run.next = "task_fetching_unit" if run.origin in ("saved", "cache") else "planner"
+def after_begin(node: NodeContext) -> None:
+    node.run.next = "retriever"
 
 
-def after_approval(run: RunState, agent: Agent, budget: str | None) -> None:
-    run.next = "task_fetching_unit"
+def after_retriever(node: NodeContext) -> None:
+    run = node.run
+    run.next = "task_fetching_unit" if run.origin in ("saved", "cache") and not run.plans else "planner"
 
 
-def after_fetching(run: RunState, agent: Agent, budget: str | None) -> None:
-    run.next = "joiner"
-    if run.answer or run.halt:  # The planner replied in words.
-        return
+def after_approval(node: NodeContext) -> None:
+    node.run.next = "task_fetching_unit"
+
+
+def after_whole_reply(node: NodeContext) -> None:
+    if node.plan_to_run:
+        node.run.next = "task_fetching_unit"
+    elif node.run.lacks_format:
+        node.run.next, node.run.is_joining, node.run.lacks_format = "retriever", True, False
+        node.run.may_replan = node.agent.strategy == "llmcompiler" or not node.run.plans
+    else:
+        after_fetching(node)
+
+
+def after_fetching(node: NodeContext) -> None:
+    run = node.run
+    run.next, was_joining, run.is_joining = "joiner", run.is_joining, False
+    if was_joining:  # The planner node made the joiner's call, and the reply is no plan.
+        if run.answer is None and (run.doubt or run.missing is not None) and run.may_replan:
+            _after_joining(run)
+            run.next = "retriever"
+    elif not (run.answer or run.halt or run.ends_with_result):
+        _after_a_plan(node)
+        if run.next == "joiner" and run.answer is None and node.hooks.asks_in_planner and node.is_worth_joining:
+            run.next, run.is_joining = "retriever", True
+
+
+def _after_a_plan(node: NodeContext) -> None:
+    run, agent, budget = node.run, node.agent, node.budgets.spent
     if run.doubt or run.missing is not None:
         return _ask_again(run, agent, budget)
     if (plan := run.plans[-1]).is_paused:
@@ -54,14 +73,17 @@ def after_fetching(run: RunState, agent: Agent, budget: str | None) -> None:
     if may_plan:
         _mend(run, agent, has_replans=has_replans)
     run.may_replan = may_plan and has_replans and not run.halt
-    if run.next == "joiner" and not plan.failures:
+    if run.next == "joiner" and not plan.failures and plan.answer and node.fits_the_format(plan.answer):
         run.answer = plan.answer
 
 
-def after_joiner(run: RunState, agent: Agent, budget: str | None) -> None:
-    run.next = "__end__"
-    if run.answer is not None:
-        return
+def after_joiner(node: NodeContext) -> None:
+    node.run.next = "__end__"
+    if node.run.answer is None:
+        _after_joining(node.run)
+
+
+def _after_joining(run: RunState) -> None:
     if run.missing is not None:
         return _plan_again(run, "replan", run.missing, [run.missing] if run.missing else [])
     # The reply is a plan, or may have been one. Whoever is asked next goes on from the same results.

@@ -1,12 +1,12 @@
 """Every private name of LangGraph or LangChain that Planfold uses. Where one is gone, a run fails and says so."""
 
-from dataclasses import replace
-from itertools import count
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.metadata import version
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.language_models import BaseChatModel
@@ -102,7 +102,7 @@ def writes_of(command: "Command[Any]") -> Sequence[tuple[str, Any]]:
     return command._update_as_tuples()
 
 
-def has_structured_output(chat: BaseChatModel, tools: list[Any]) -> bool:
+def has_structured_output(chat: Any, tools: list[Any]) -> bool:
     """Whether LangChain would leave a schema to this model's provider."""
     from langchain.agents.factory import _supports_provider_strategy
 

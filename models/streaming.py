@@ -37,6 +37,10 @@ class Model:
         self.name = first.name if first else "configurable"
         self.price: Price | None = first.price if first else lambda tokens: 0.0
         self.is_local = bool(first and first.is_local)
+        # Given a schema, OpenAI's client takes only strict tools.
+        self.parses_strictly = bool(
+            first and "openai" in first.kind and not getattr(first.chat, "use_responses_api", 0)
+        )
         # Reasoning models refuse a temperature, and so have none set.
         temperatures = [
             client.bound.get("temperature", getattr(client.chat, "temperature", None)) for client in clients

@@ -1,10 +1,18 @@
-"""The approval node: pauses before gated calls, in the shapes of LangChain's HumanInTheLoopMiddleware."""
+"""The approval node: pauses before gated calls, in the shapes of LangChain's HumanInTheLoopMiddleware.
 
+It also pauses for the questions that tools ask with `interrupt()`.
+"""
+
+from langchain_core.utils.json_schema import dereference_refs
 import json
 from typing import Annotated, Any, Literal
 
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
 from langgraph.types import interrupt
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, WithJsonSchema
+from pydantic_core import to_jsonable_python
+from referencing import Registry
 
 from ..configs import PlanfoldError
 from ..configs.errors import did_you_mean
@@ -15,7 +23,7 @@ from ..plan.values import dump_value
 from ..runtime.context import NodeContext
 from ..runtime.gates import Gates
 from ..runtime.run_record import storable
-from ..runtime.state import Update
+from ..runtime.state import Question, Update
 from ..runtime.tool_calls import ALREADY_DECIDED
 from ..tools.catalogue import Catalogue
 
@@ -36,7 +44,8 @@ class Response(BaseModel):
 
 
 async def approval(node: NodeContext) -> Update:
-    gates, tasks = node.agent.gates, [task for task in node.ledger.tasks.values() if task.status == "pending"]
+    gates = node.agent.gates
+    tasks = [task for task in node.ledger.tasks.values() if task.status == "pending" and not node.must_review(task)]
     request = {
         "action_requests": [
             {
@@ -57,6 +66,24 @@ async def approval(node: NodeContext) -> Update:
         task.decided_at = node.step.journal.checkpoint_id
         _apply(task, decision, node.budgets.clock())
     return {"ledger": await node.stored_ledger()}
+
+
+def ask_question(question: Question) -> Question:
+    """Ask again what a tool has asked. An answer that its schema refuses leaves the run paused."""
+    if not (schema := question["schema"]):
+        return {**question, "answer": interrupt(question["value"])}
+
+    def check(answer: Any) -> Any:
+        errors = Draft202012Validator(schema, registry=Registry()).iter_errors(to_jsonable_python(answer, fallback=str))
+        if error := best_match(errors):
+            raise ValueError(error.message)
+        return answer
+
+    whole = {
+        key: part for key, part in dereference_refs(schema).items() if key != "$defs"
+    }  # Pydantic knows only its own.
+    checked: Any = Annotated[Any, AfterValidator(check), WithJsonSchema(whole)]
+    return {**question, "answer": interrupt(question["value"], response_schema=checked)}
 
 
 def _check(response: Response, tasks: list[Task], gates: Gates, catalogue: Catalogue) -> Response:

@@ -1,35 +1,74 @@
 """The joiner node: answers from the results, or begins another plan. For ReWOO it is the Solver."""
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from ..plan.errors import clip
 from ..plan.values import to_text
 from ..prompts.exchanges import marks
 from ..prompts.observations import results_as_text
 from ..runtime.context import NodeContext
+from ..runtime.invocation import new_id
 from ..runtime.replying import AnswerStream, Replying
+from ..runtime.review import abandon_plan, for_review
 from ..runtime.state import Update
 from ..tools.threads import in_thread
 
 
 async def joiner(node: NodeContext) -> Update:
-    run = node.run
-    if run.answer is None and _is_worth_asking(node) and await _asks_for_more(node):
+    run, hooks, messages = node.run, node.hooks, list[BaseMessage]()
+    if run.next == "hooks" or node.app_state.get("jump_to") == "end" or run.ends_with_result:
+        messages = _take_last_words(node)
+    elif run.answer is None and not hooks.asks_in_planner and node.is_worth_joining and await _asks_for_more(node):
         return {"draft": None}
-    answer, stream = run.answer, node.invocation.answer_stream or AnswerStream(node.emit)
-    run.error = _error(node, answered=bool(answer))
-    run.answer = node.redact(_final_words(node, answer))
+    else:
+        messages = await _word_the_answer(node)
+        if node.awaits_hooks:
+            return {"messages": messages}
     if node.settings.learn_examples and not run.error and run.request:
         used = {task.tool for task in node.ledger.tasks.values() if task.status == "ok"}
         await in_thread(node.agent.index._learn, run.request, used & node.catalogue.by_name.keys())
-    if not run.error and node.plan_cache:
+    if not run.error and node.plan_cache and not run.ends_with_result:
         await node.plan_cache.keep(run.request, run.plans)
+    run.exchanges = []
+    return {"results": node.results.for_next_turn(), "ledger": "", "draft": None} | (
+        {"messages": messages} if messages else {}
+    )
+
+
+async def _word_the_answer(node: NodeContext) -> list[BaseMessage]:
+    run = node.run
+    answer, stream = run.answer, node.invocation.answer_stream or AnswerStream(node.emit, node.agent.name)
+    if answer is None and (run.doubt or run.missing is not None) and run.plans:
+        is_single = node.agent.strategy == "rewoo" or run.origin == "saved"
+        limit = "this run makes only one" if is_single else f"max_replans is {node.settings.max_replans}"
+        run.halt = run.halt or f"Another plan is needed, but {limit}. Missing: {run.missing or 'more calls'}"
+    run.error = _error(node, answered=bool(answer))
+    run.answer = node.redact(_final_words(node, answer))
+    facts = {} if run.is_worded_by_model else {"is_worded_by_program": True}
+    structured = node.response_format.fit(node.redact(answer)) if answer and node.response_format else None
+    if node.is_reviewed:
+        run.is_final = True
+        return await for_review(node, AIMessage(run.answer, id=f"answer-{new_id()}"), [], structured, **facts)
+    node.keep_structured(structured)
     if not run.is_worded_by_model:
         stream.restart()
     stream.finish(run.answer, node.emit)
-    facts = {} if run.is_worded_by_model else {"is_worded_by_program": True}
-    message, run.exchanges = AIMessage(run.answer, id=stream.id, response_metadata=marks(run.exchanges, **facts)), []
-    return {"messages": [message], "results": node.results.for_next_turn(), "ledger": "", "draft": None}
+    return [node.signed(AIMessage(run.answer, id=stream.id, response_metadata=marks(run.exchanges, **facts)))]
+
+
+def _take_last_words(node: NodeContext) -> list[BaseMessage]:
+    """The messages already end as they should: with a reply that hooks have seen, or with a tool's result."""
+    run, last = node.run, next(reversed(node.state["messages"]), None)
+    abandon_plan(node)
+    run.answer = node.redact(str(last.text)) if isinstance(last, AIMessage | ToolMessage) else ""
+    if not run.is_final:
+        run.error = _error(node, answered=True)
+    said, stream = run.answer, node.invocation.answer_stream
+    if isinstance(last, AIMessage) and said and not run.is_final:
+        run.answer = node.redact(_final_words(node, said))
+    if run.answer and not (stream and stream.id == (last and last.id) and stream.has_sent(run.answer)):
+        node.emit("answer", id=f"answer-{new_id()}", text=run.answer)
+    return [last.model_copy(update={"content": run.answer})] if last and run.answer != said else []
 
 
 async def _asks_for_more(node: NodeContext) -> bool:
@@ -45,24 +84,7 @@ async def _asks_for_more(node: NodeContext) -> bool:
         node.invocation.handed_over = replying
         return True
     run.take_words(await replying.task)
-    if run.answer is not None or not (run.doubt or run.missing is not None):
-        return False
-    if run.may_replan:
-        return True
-    is_single = node.agent.strategy == "rewoo" or run.origin == "saved"
-    limit = "this run makes only one" if is_single else f"max_replans is {node.settings.max_replans}"
-    run.halt = run.halt or f"Another plan is needed, but {limit}. Missing: {run.missing or 'more calls'}"
-    return False
-
-
-def _is_worth_asking(node: NodeContext) -> bool:
-    run = node.run
-    if node.budgets.spent not in (None, "max_tool_calls") or node.agent.dry_run:
-        return False
-    if run.origin == "saved":  # A model is used only to word the results of a plan that asks for it.
-        plan = run.plans[-1]
-        return bool(run.request) and not plan.errors and all(step.kind != "answer" for step in plan.steps)
-    return not run.halt or (bool(run.plans) and any(task.status == "ok" for task in node.ledger.tasks.values()))
+    return run.answer is None and bool(run.doubt or run.missing is not None) and run.may_replan
 
 
 def _error(node: NodeContext, *, answered: bool) -> str | None:

@@ -5,47 +5,103 @@ from itertools import islice
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
+from langgraph.types import Overwrite
 
 from ..configs import UsageError
 from ..models.streaming import Prompt
+from ..plan.report import Finding
 from ..plan.saved import read_saved
-from ..prompts.exchanges import marks
+from ..prompts.exchanges import calls_made, calls_of_plan, digest
 from ..prompts.situation import last_request
 from ..retrieval.finder import Need
+from ..runtime.call_log import calls_of_an_earlier_run, last_reply, without_calls
 from ..runtime.context import NodeContext
 from ..runtime.invocation import Draft
-from ..runtime.run_record import call_messages
+from ..runtime.review import abandon_plan
 from ..runtime.state import RunState, Update
-from ..runtime.tool_calls import is_llm
 from ..tools.threads import in_thread
 
 MAX_REQUEST_CHARS = 2_000_000
 
 
-async def retriever(node: NodeContext) -> Update:
-    update: Update = {"draft": None}
+async def begin(node: NodeContext) -> Update:
+    """Starts a run. It is a node of its own where hooks come before the retriever."""
     messages, saved_plan = node.state["messages"], node.state.get("saved_plan")
     request = last_request(messages)
-    if saved_plan is not None or not _continues(node.state.get("progress"), request):
-        if saved_plan is not None and request is not (messages or [None])[-1]:
-            request = None  # It belongs to an earlier turn.
-        text = _request_text(request, may_be_empty=saved_plan is not None)
-        unseen = await _calls_of_a_cancelled_run(node)
-        node.begin(RunState(request=node.redact(text), request_id=request and request.id))
-        update |= {"ledger": ""} | ({"messages": unseen} if unseen else {})
-        if saved_plan is None and (unseen or any(isinstance(message, ToolMessage) for message in messages)):
-            node.run.informed_from = 0
-    run = node.run
+    if saved_plan is not None and request is not (messages or [None])[-1]:
+        request = None  # It belongs to an earlier turn.
+    is_hooked = node.hooks.precede_the_run
+    text = _request_text(request, may_be_empty=saved_plan is not None or is_hooked)
+    closing = await _close_the_last_run(node)
+    # Hooks may yet redact the request.
+    node.begin(run := RunState(request="" if is_hooked else node.redact(text), request_id=request and request.id))
+    update: Update = {"draft": None, "ledger": ""} | ({"messages": closing} if closing else {})
+    if node.state.get("questions"):
+        update |= {"questions": [], "answers": Overwrite([])}
     if saved_plan is not None:
         saved = read_saved(saved_plan)
         saved.require_same_tools(node.catalogue.by_plan_name)
         run.origin, update["draft"] = "saved", Draft(text=saved.numbered_plan, values=saved.parameters).model_dump()
-    elif not run.plans and node.plan_cache and (cached := await node.plan_cache.find(run.request)):
+        run.readers = [one.name for one in node.hooks.model_wrappers]  # No reply has shown which of them are guards.
+    elif any(isinstance(message, ToolMessage) for message in (*messages, *closing)):
+        run.informed_from = 0
+    return update
+
+
+async def retriever(node: NodeContext) -> Update:
+    if node.hooks.precede_the_run:
+        update = await _after_hooks(node)
+    elif node.state.get("saved_plan") is None and _continues(
+        node.state.get("progress"), last_request(node.state["messages"])
+    ):
+        update = {}
+    else:
+        update = await begin(node)
+    run = node.run
+    if run.origin == "saved" and not run.plans:
+        return update
+    update["draft"] = None
+    if not run.plans and node.plan_cache and (cached := await node.plan_cache.find(run.request)):
         run.origin, update["draft"] = "cache", cached[0].model_dump()
         _offer(node, dict.fromkeys(cached[1], "a cached plan uses it"))
-    else:
+    elif not (run.is_joining and run.offered) and run.origin != "saved":
         _offer(node, await _retrieve(node))
     return update
+
+
+async def _after_hooks(node: NodeContext) -> Update:
+    messages, is_over = node.state["messages"], node.run.next == "__end__"
+    update = await begin(node) if is_over else {}
+    run = node.run
+    if run.next != "retriever" and not is_over:  # A hook has sent the run back, or has answered the calls itself.
+        abandon_plan(node)
+        run.is_joining, run.may_replan = bool(run.plans or last_reply(messages)[1]), True
+        run.answer, run.error, run.is_worded_by_model, run.is_final = None, None, False, False
+        update["ledger"] = await node.stored_ledger()
+    if run.request_id and not run.request:
+        request = next((one for one in reversed(messages) if one.id == run.request_id), last_request(messages))
+        run.request = node.redact(_request_text(request, may_be_empty=True))
+    if node.hooks.asks_in_planner and _forget_edited_results(node):
+        update["results"] = node.results.stored
+    return update
+
+
+def _forget_edited_results(node: NodeContext) -> bool:
+    """Once a hook has changed a result in the messages, a later plan must not print what it was."""
+    stored, replies = node.results.stored, calls_made(node.state["messages"])
+    sums = {entry["plan"]: entry["digest"] for entry in stored.values() if "plan" in entry}
+    made = {plan: calls_of_plan(replies, plan) for plan in sums}
+    edited = {plan for plan in sums if made[plan] and str(digest(made[plan])) != sums[plan]}
+    for report in node.run.plans:
+        if plan := next(
+            (p for step in report.steps for name in step.results if (p := stored.get(name, {}).get("plan")) in edited),
+            None,
+        ):
+            report.findings = [
+                Finding(heading=call["name"], text=result and str(result.text)) for call, result in made[plan]
+            ]
+    node.results.stored = {name: entry for name, entry in stored.items() if entry.get("plan") not in edited}
+    return bool(edited)
 
 
 def _continues(stored: dict[str, Any] | None, request: BaseMessage | None) -> bool:
@@ -53,17 +109,19 @@ def _continues(stored: dict[str, Any] | None, request: BaseMessage | None) -> bo
     return bool(stored and request and stored["next"] == "retriever" and stored["request_id"] == request.id)
 
 
-async def _calls_of_a_cancelled_run(node: NodeContext) -> list[BaseMessage]:
-    """Only the journal has the calls of a step that never ended. Untold, the model would repeat them."""
-    if (node.state.get("progress") or {}).get("next") not in ("planner", "task_fetching_unit"):
+async def _close_the_last_run(node: NodeContext) -> list[BaseMessage]:
+    """Take back calls that a paused run announced. Tell of those that a cancelled step made, lest they be repeated."""
+    if (step := (node.state.get("progress") or {}).get("next")) in (None, "__end__"):
         return []
+    message, made = last_reply(node.state["messages"])
+    unanswered = {call["id"] for call, result in made if not result}
+    closing = [without_calls(message, unanswered)] if message and unanswered else []
+    if step not in ("planner", "task_fetching_unit", "hooks"):
+        return closing
     tasks = node.ledger_with(await node.step.journal.left_unfinished()).tasks.values()
-    seen = set(node.run.shown)
-    made = [task for task in tasks if task.status in ("ok", "error") and task.id not in seen and not is_llm(task)]
-    messages = call_messages(made, {}, "The run before this request was cut short, after these calls.")
-    for message in messages[:1]:
-        message.response_metadata = marks(is_from_earlier_run=True)
-    return messages
+    seen = set(node.run.shown) - unanswered
+    unseen = [task for task in tasks if task.status in ("ok", "error") and task.id not in seen and not task.is_llm]
+    return closing + calls_of_an_earlier_run(unseen)
 
 
 def _request_text(request: BaseMessage | None, *, may_be_empty: bool) -> str:

@@ -1,27 +1,31 @@
 """The Task Fetching Unit: checks each step as it arrives, and hands it to the scheduler."""
 
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
+from langgraph.graph import add_messages
+from langgraph.types import Overwrite
 
 from ..configs import PlanfoldError
 from ..plan.checker import Checker
 from ..plan.dispatcher import Round
 from ..plan.errors import PlanError
+from ..plan.ledger import Ledger
 from ..plan.scheduler import Outcome, Scheduler
 from ..plan.syntax import Step
-from ..prompts.exchanges import Exchange, calls_made, calls_of_plan, digest, marks
+from ..prompts.exchanges import Exchange, calls_made, calls_of_plan, digest, marks, marks_of
 from ..prompts.observations import findings, observation
+from ..prompts.situation import last_request
 from ..runtime.budgets import BudgetSpentError
 from ..runtime.context import NodeContext
-from ..runtime.invocation import Draft, PlanBegins
+from ..runtime.invocation import Draft, PlanBegins, new_id
 from ..runtime.plan_report import plan_report
 from ..runtime.replying import fenced
 from ..runtime.results import Entry, entries
-from ..runtime.run_record import call_messages
+from ..runtime.review import abandon_plan, native_tools, next_wave, take_decisions
 from ..runtime.state import Update
 from ..runtime.tool_calls import ALREADY_DECIDED, ToolCaller
 from ..tools.threads import in_thread
@@ -37,7 +41,9 @@ class _Reader:
         self.draft = begun if isinstance(begun, Draft) else None
         self.draft_id = begun.id if isinstance(begun, Draft) else begun.draft_id
         self.successor: PlanBegins | None = None  # If its text turns out to have been no plan.
-        tools, values = node.catalogue.by_plan_name, self.draft and self.draft.values
+        tools, values = node.callable_tools.by_plan_name, self.draft and self.draft.values
+        if self.draft and self.draft.reviewed_tools:
+            tools = native_tools(node, self.draft.reviewed_tools)
         known, is_write = node.results.stored, caller.is_ordered_as_write
         self.checker = Checker(tools, node.settings, known, values, is_write, is_code=begun.is_code)
         self._node = node
@@ -82,31 +88,57 @@ async def _next(node: NodeContext) -> Any:
 
 
 async def task_fetching_unit(node: NodeContext) -> Update:
+    if node.hooks.awaits_whole_replies and node.run.next not in ("task_fetching_unit", "approval"):
+        native = take_decisions(node)  # The hooks have just seen a message.
+    else:
+        native, kept = (
+            None,
+            (t for t in node.ledger.tasks.values() if not (t.status == "pending" and node.must_review(t))),
+        )
+        node.ledger = Ledger(map(vars, kept)) if node.is_reviewed else node.ledger  # The plan will come to them again.
+    with _alone_after_a_decision(node):
+        stored = await _recover(node)
+        update = await run_plan(node, native or stored or await _next(node))
+    return update | ({"draft": native.model_dump()} if native else {})
+
+
+@contextmanager
+def _alone_after_a_decision(node: NodeContext) -> Iterator[None]:
+    """A second decision that comes while the first is at work looks just like a resume after a crash."""
     if not any(task.status == "approved" for task in node.ledger.tasks.values()):
-        return await _run_plan(node)
-    # A second decision that comes while the first is at work looks just like a resume after a crash.
+        yield
+        return
     if _at_work.setdefault(checkpoint_id := node.step.journal.checkpoint_id, node) is not node:
         raise PlanfoldError(ALREADY_DECIDED)
     try:
-        return await _run_plan(node)
+        yield
     finally:
         del _at_work[checkpoint_id]
 
 
-async def _run_plan(node: NodeContext) -> Update:
-    run, begun = node.run, await _recover(node) or await _next(node)
+async def run_plan(node: NodeContext, begun: PlanBegins | Draft | None) -> Update:
+    """As far as it can go without a person or a hook."""
+    run = node.run
     if run.plans and run.plans[-1].is_paused:
         run.plans.pop()  # It is evaluated again, against the calls already made.
-    caller, draft = ToolCaller(node), begun
+    caller, draft, before = ToolCaller(node), begun, (run.is_joining, run.origin, run.reason, run.may_be_bare)
     while isinstance(begun, PlanBegins) or (begun and begun.kind == "plan"):
+        run.begin_plan()
+        caller.begin(begun)
         reader = _Reader(node, caller, begun)
         scheduler = await _schedule(node, caller, reader)
+        if caller.failure:
+            raise caller.failure
         if not (begun := reader.successor) and (draft := await reader.whole()).kind == "plan":
-            await _note_outcome(node, draft, reader.checker, scheduler.outcome())
-    if draft.kind != "plan":
+            await _note_outcome(node, caller, draft, reader.checker, scheduler.outcome())
+    assert isinstance(draft, Draft)
+    if draft.kind != "plan":  # Reads may have started, but the model is never shown them.
+        run.is_joining, run.origin, run.reason, run.may_be_bare = before
         run.take_words(draft)
-    messages = _messages(node, caller, draft)
-    return {"messages": messages, "ledger": await node.stored_ledger(), "results": node.results.stored}
+    update: Update = {"messages": await _messages(node, caller, draft) if draft.kind == "plan" else []}
+    if caller.questions.open or node.state.get("questions"):
+        update |= {"questions": caller.questions.open, "answers": Overwrite(caller.questions.answers_to_keep)}
+    return update | {"ledger": await node.stored_ledger(), "results": node.results.stored}
 
 
 async def _schedule(node: NodeContext, caller: ToolCaller, reader: _Reader) -> Scheduler:
@@ -122,14 +154,23 @@ async def _schedule(node: NodeContext, caller: ToolCaller, reader: _Reader) -> S
     return scheduler
 
 
-async def _note_outcome(node: NodeContext, draft: Draft, checker: Checker, outcome: Outcome) -> None:
+async def _note_outcome(
+    node: NodeContext, caller: ToolCaller, draft: Draft, checker: Checker, outcome: Outcome
+) -> None:
     run, tasks = node.run, node.ledger.tasks.values()
     run.plans.append(plan := plan_report(run, draft, checker, outcome))
     run.doubt, run.doubts = "", 0
-    plan.is_paused = any(task.status == "pending" for task in tasks)
+    if caller.has_ended and not caller.has_questions():
+        abandon_plan(node)
+    plan.is_paused = caller.has_questions() or any(task.status == "pending" for task in tasks)
     plan.answer = draft.text.strip() if node.agent.dry_run else plan.answer
     if plan.is_paused:
         return
+    own = [task for done in outcome.steps for task in done.tasks]
+    is_direct = caller.has_ended or (bool(draft.call_ids and own) and all(map(node.ends_the_run, own)))
+    run.ends_with_result = is_direct or bool(
+        draft.reviewed_tools and node.app_state.get("structured_response") is not None
+    )
     if run.informed_from is None and any(task.status in ("ok", "error") and task.ended for task in tasks):
         run.informed_from = len(run.plans)
 
@@ -144,26 +185,43 @@ async def _note_outcome(node: NodeContext, draft: Draft, checker: Checker, outco
     await node.results.update([name for done in outcome.steps for name in done.step.binds], kept, node.large_values)
 
 
-def _messages(node: NodeContext, caller: ToolCaller, draft: Draft) -> list[BaseMessage]:
-    """The calls that have ended. Once the plan has too, their message holds what the model is told of it."""
-    run, seen = node.run, set(node.run.shown)
-    if draft.kind != "plan":  # Reads may have started, but the model is never shown them.
-        return []
-    tasks = [task for task in node.ledger.tasks.values() if task.id not in seen and task.tool in node.catalogue.by_name]
-    ended = [task for task in tasks if task.status in ("ok", "error", "rejected")]
-    run.shown += [task.id for task in ended]
-    messages, plan = call_messages(ended, caller.artifacts), run.plans[-1]
-    for message in messages[:1]:
-        message.response_metadata = marks(plan=draft.id)
-    if not plan.is_paused:
-        earlier = [*takewhile(lambda m: m.id != run.request_id, reversed(node.state["messages"]))][::-1]
-        made = calls_of_plan(calls_made([*earlier, *messages]), draft.id)
-        exchange = draft.exchange or Exchange(reply=node.redact(fenced(plan.text)))
-        exchange.plan, exchange.results, exchange.digest = draft.id, observation(plan), digest(made)
-        run.exchanges.append(exchange)
-    for message in messages[:1]:
-        message.response_metadata, run.exchanges = marks(run.exchanges, plan=draft.id), []
-    return messages
+async def _messages(node: NodeContext, caller: ToolCaller, draft: Draft) -> list[BaseMessage]:
+    """The calls that have ended, those that wait, and what tools' Commands add."""
+    run, tasks = node.run, node.ledger.tasks.values()
+    plan, needs_a_person = run.plans[-1], any(task.status == "pending" and not node.must_review(task) for task in tasks)
+    is_wave = plan.is_paused and not (needs_a_person or caller.has_questions())
+    for task in tasks if is_wave else ():
+        if task.status in ("waiting", "approved"):  # It turned out to wait for a call that is only now shown.
+            task.status, task.review = "pending", ""
+    failure = " ".join(plan.failures[:3]) or "This call was not made."
+    messages = caller.log.messages(is_paused=plan.is_paused, is_wave=is_wave, failure=failure)
+    if not plan.is_paused and not draft.reviewed_tools:
+        _keep_exchange(node, draft, messages)
+    added = caller.commands.apply()
+    if request := last_request(added):  # Otherwise it would be taken for a new request.
+        run.request_id = request.id = request.id or new_id()
+    if plan.is_paused and not is_wave:  # The calls that wait stay last.
+        place = next((place for place, message in enumerate(messages) if message.id == run.open_message), len(messages))
+        return [*messages[:place], *added, *messages[place:]]
+    messages += added
+    return messages + await next_wave(node, draft, messages) if is_wave else messages
+
+
+def _keep_exchange(node: NodeContext, draft: Draft, messages: list[BaseMessage]) -> None:
+    """What the model is told of the plan goes in the plan's last message, or else waits for the next."""
+    run, plan, replaced = node.run, node.run.plans[-1], {message.id for message in messages}
+    turn = [*takewhile(lambda message: message.id != run.request_id, reversed(node.state["messages"]))][::-1]
+    is_corrected = any(message.id in replaced for message in turn)
+    made = calls_of_plan(calls_made(add_messages(turn, messages) if is_corrected else [*turn, *messages]), draft.id)  # type: ignore[arg-type]
+    exchange = draft.exchange or Exchange(reply=node.redact(fenced(plan.text)))
+    exchange.plan, exchange.results, exchange.digest = draft.id, observation(plan), digest(made)
+    run.exchanges.append(exchange)
+    for name in (name for step in plan.steps for name in step.results) if node.hooks.asks_in_planner else ():
+        if entry := node.results.stored.get(name):
+            node.results.stored[name] = entry | {"plan": draft.id, "digest": str(exchange.digest)}
+    if message := next((message for message in reversed(messages) if isinstance(message, AIMessage)), None):
+        earlier = [Exchange(**one) for one in marks_of(message).get("exchanges", ())]
+        message.response_metadata, run.exchanges = marks([*earlier, *run.exchanges], plan=draft.id), []
 
 
 async def _recover(node: NodeContext) -> Draft | None:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any, Literal
 
+from .syntax import LLM
+
 Status = Literal["waiting", "pending", "approved", "running", "ok", "error", "skipped", "rejected", "reused"]
 FINISHED = ("ok", "error", "skipped", "rejected")
 UNKNOWN_OUTCOME = "Its outcome is unknown, so it is not repeated: check whether it took effect."
@@ -46,6 +48,10 @@ class Task:
     tries: int = 0
     started: float = 0.0
     ended: float = 0.0
+
+    @property
+    def is_llm(self) -> bool:
+        return self.tool == LLM.name and self.source == LLM.source
 
     def abandon(self, cause: str) -> None:
         """End a call that was cut off. Only a read is known to have changed nothing."""

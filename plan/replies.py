@@ -27,7 +27,7 @@ _SURELY_WORDS = 200  # Characters. Fewer may only lead in to a plan that has no 
 
 
 class Listener(Protocol):
-    def begin_plan(self, *, is_code: bool) -> None:
+    def begin_plan(self, *, is_code: bool, call_ids: Sequence[str] = ()) -> None:
         """Any plan text heard before was no plan after all. Without `is_code`, there may be prose among its lines."""
 
     def plan(self, text: str) -> None: ...
@@ -128,7 +128,8 @@ class ReplyReader:
         return Reading("answer", text.strip()) if self._was_asked else Reading("unclear", "It has calls, but no plan.")
 
     def _literal(self, calls: Sequence[Call], words: str) -> Reading:
-        self._listener.begin_plan(is_code=True)
+        ids = [call.get("id") or "" for call in calls]
+        self._listener.begin_plan(is_code=True, call_ids=ids if all(ids) and len(set(ids)) == len(ids) else ())
         self._listener.plan(plan := as_plan(calls, self._tools))
         return Reading("plan", words, plan, is_code=True, calls=calls)
 

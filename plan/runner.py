@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from ..configs import Settings
 from .errors import ParkedError, clip
 from .ledger import Task
-from .syntax import LLM, Tool
+from .syntax import Tool
 
 MAX_RETRY_AFTER = 60
 
@@ -71,9 +71,8 @@ class Runner:
         self._host.changed(task)
 
     async def _call_with_retries(self, task: Task) -> None:
-        is_model = task.tool == LLM.name and task.source == LLM.source  # Model calls have their own limits.
         while True:
-            limit = asyncio.timeout(None if is_model else self._settings.tool_timeout)
+            limit = asyncio.timeout(None if task.is_llm else self._settings.tool_timeout)  # Models have their own.
             try:
                 async with limit:
                     await self._host.call(task)

@@ -132,9 +132,10 @@ def _length(part: Any) -> int:
 class _Writer:
     def __init__(self, limit: int, is_allowed: Callable[[str], bool]) -> None:
         self.out, self._limit, self._is_allowed, self._redact = Transcript(), limit, is_allowed, Redactor()
+        self._was_edited = False  # Whether a result in the turn at hand has been changed since it was told.
 
     def write(self, turn: Sequence[BaseMessage], unstored: Sequence[Exchange], budget: int) -> None:
-        replies = calls_made(turn)
+        replies, self._was_edited = calls_made(turn), False
         stored = [[Exchange(**one) for one in marks_of(reply).get("exchanges", ())] for reply, _ in replies]
         plans = [one for group in (*stored, unstored) for one in group if one.plan]
         cut = plans[: _first_kept([min(len(one.results), self._limit) for one in plans], budget)]
@@ -149,7 +150,8 @@ class _Writer:
             facts = marks_of(reply)
             for one in exchanges:
                 exchange(one)
-            if facts.get("plan") not in limits:
+            is_stale = self._was_edited and facts.get("is_worded_by_program")  # It may quote what was redacted.
+            if facts.get("plan") not in limits and not (facts.get("is_aside") or is_stale):
                 self._reply(reply, made, self._limit)
         for one in unstored:
             exchange(one)
@@ -168,7 +170,9 @@ class _Writer:
     def _exchange(self, one: Exchange, made: list[Made], limit: int) -> None:
         self.out.tell(one, self._is_allowed)
         self.out.add("model", one.reply)
-        if made and (one.digest != digest(made) or len(one.results) > 2 * limit):
+        is_edited = bool(made) and one.digest != digest(made)
+        self._was_edited |= is_edited
+        if is_edited or (made and len(one.results) > 2 * limit):
             self.out.add("user", self._results(made, limit))
         elif one.plan:
             is_whole = len(one.results) <= 2 * limit and not (one.digest and not made)

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from secrets import token_hex
 from typing import Any, Literal
 
+from langchain_core.messages import UsageMetadata
 from pydantic import BaseModel, Field
 
 from ..configs import Settings
@@ -45,6 +46,18 @@ def usage(calls: Iterable[ModelCall]) -> dict[str, Any]:
         "estimated": any(call.estimated for call in counted),
         "cost": sum(costs) if len(costs) == len(counted) else None,
     }
+
+
+def usage_metadata(calls: Iterable[ModelCall]) -> UsageMetadata | None:
+    """What providers reported, as LangChain's messages carry it."""
+    if not (spent := usage(call for call in calls if not call.estimated))["model_calls"]:
+        return None
+    return UsageMetadata(
+        input_tokens=spent["input_tokens"],
+        output_tokens=spent["output_tokens"],
+        total_tokens=spent["input_tokens"] + spent["output_tokens"],
+        input_token_details={"cache_read": spent["cached_tokens"], "cache_creation": spent["cache_write_tokens"]},
+    )
 
 
 class Budgets:

@@ -1,26 +1,30 @@
 """What a node is given: the agent's fixed parts, and the state read into objects."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from langchain_core.messages import SystemMessage
+from langchain_core.messages import AIMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool
+from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.runtime import get_runtime
 from langgraph.store.memory import InMemoryStore
+from langgraph.types import Command
 
 from ..configs import Settings
 from ..configs.secrets import Redactor
 from ..plan.ledger import Ledger, Task
 from ..prompts.situation import Situation
 from ..retrieval import ToolIndex
+from ..tools.catalogue import Catalogue
 from ..tools.injection import CallContext
-from .budgets import Budgets, Role
+from .app_state import AppSchema, Writes
+from .budgets import Budgets, Role, usage_metadata
 from .gates import Gates
-from .invocation import INVOCATIONS, GraphStep
+from .hooks import Hooks
+from .invocation import INVOCATIONS, Draft, GraphStep
 from .journal import Journal
 from .large_values import LargeValues
 from .learned_shapes import LearnedShapes
@@ -29,6 +33,7 @@ from .model_calls import ModelCaller, Speaker
 from .plan_cache import PlanCache, cache_namespace
 from .results import Results
 from .state import RunState, State
+from .structured import Format
 
 Strategy = Literal["llmcompiler", "rewoo"]
 _KNOWN_TOKENS = 500
@@ -42,6 +47,9 @@ class Agent:
     strategy: Strategy
     system: SystemMessage | None
     gates: Gates
+    hooks: Hooks = field(default_factory=Hooks)
+    schema: AppSchema = field(default_factory=AppSchema)
+    name: str | None = None
     dry_run: bool = False  # Plan and check, but call nothing.
     shapes: LearnedShapes = field(default_factory=LearnedShapes)
     own_store: InMemoryStore = field(default_factory=InMemoryStore)  # For the plan cache of a graph that has no store.
@@ -50,23 +58,113 @@ class Agent:
     def tools(self) -> list[BaseTool]:
         return [spec.tool for spec in self.index.catalogue]
 
+    @cached_property
+    def response_format(self) -> Format | None:
+        return None if self.hooks.response_format is None else Format(self.hooks.response_format)
+
 
 class NodeContext:
     """`blocking` says that the caller is sync, so models, checkpointers and stores are used through their sync side."""
 
     def __init__(self, agent: Agent, state: State, config: RunnableConfig, *, blocking: bool) -> None:
-        self.state: State = upgraded(state)
+        self.state: State = upgraded(agent.schema.ours(state))
+        self.app_state, self.hooks = agent.schema.theirs(state), agent.hooks
+        self.app_writes: Writes = []
+        self.parent_commands: list[Command[Any]] = []
+        self.awaits_hooks = False  # Whether its last message decides what follows, once hooks have seen it.
+        self.has_aside = False  # Whether hooks see that message, though it decides nothing.
+        self.plan_to_run: Draft | None = None
         self.agent, self.config, self.blocking = agent, config, blocking
         self.settings, self.catalogue = agent.settings, agent.index.catalogue
         self.runtime = get_runtime()
         self.redact = Redactor()
-        self.invocation = INVOCATIONS[state["invocation"]]
+        self.invocation = INVOCATIONS[self.state["invocation"]]
 
     def begin(self, run: RunState) -> None:
         self.run, self.ledger, self.invocation.budgets = run, Ledger(), Budgets(self.settings)
 
     def emit(self, event: str, **fields: Any) -> None:
         self.runtime.stream_writer({"type": event, **fields})
+
+    def write_app_state(self, writes: Sequence[tuple[str, Any]]) -> None:
+        """Keys that the application's state lacks are dropped, as LangGraph drops them."""
+        writes = [(key, value) for key, value in writes if key in self.agent.schema.keys]
+        self.app_writes += writes
+        self.app_state = self.agent.schema.applied(self.app_state, writes)
+
+    def signed(self, message: AIMessage) -> AIMessage:
+        """Give it the agent's name, and the tokens of the model calls that no message carries yet."""
+        calls = [call for call in self.budgets.calls.values() if call.ended and call.id not in self.run.billed]
+        self.run.billed += [call.id for call in calls]
+        message.name = self.agent.name or message.name
+        if len(calls) > 1 or not message.usage_metadata:
+            message.usage_metadata = usage_metadata(calls) or message.usage_metadata
+        return message
+
+    @property
+    def response_format(self) -> Format | None:
+        return self.invocation.response_format if self.run.has_own_format else self.agent.response_format
+
+    def fits_the_format(self, answer: str) -> bool:
+        if wanted := self.response_format:
+            return wanted.fit(answer) is not None
+        return not self.run.has_own_format  # One that middleware set is not kept across a pause.
+
+    @property
+    def is_worth_joining(self) -> bool:
+        """Whether a model should be asked to word the results."""
+        run = self.run
+        if self.budgets.spent not in (None, "max_tool_calls") or self.agent.dry_run or run.ends_with_result:
+            return False
+        if run.origin == "saved":  # A model is used only to word the results of a plan that asks for it.
+            plan = run.plans[-1]
+            return bool(run.request) and not plan.errors and all(step.kind != "answer" for step in plan.steps)
+        return not run.halt or (bool(run.plans) and any(task.status == "ok" for task in self.ledger.tasks.values()))
+
+    def use_format(self, response_format: Any) -> None:
+        self.run.has_own_format = is_own = response_format is not self.hooks.response_format
+        self.invocation.response_format = Format(response_format) if is_own and response_format is not None else None
+
+    def keep_structured(self, value: Any) -> None:
+        if value is not None or self.app_state.get("structured_response") is not None or self.response_format:
+            self.write_app_state([("structured_response", value)])
+
+    @property
+    def is_reviewed(self) -> bool:
+        """Whether middleware sees calls and answers that no model wrote, before they take effect."""
+        return self.hooks.shows_calls_first or bool(self.run.readers)
+
+    def must_review(self, task: Task) -> bool:
+        return self.is_reviewed and not (task.review or task.is_llm or task.draft == self.reviewed_draft)
+
+    @cached_property
+    def reviewed_draft(self) -> str | None:
+        draft = self.state.get("draft") or {}
+        return draft["id"] if draft.get("reviewed_tools") else None
+
+    @property
+    def follows_results(self) -> bool:
+        return (
+            self.run.informed_from is not None
+            and sum(not plan.is_paused for plan in self.run.plans) >= self.run.informed_from
+        )
+
+    def holds(self, task: Task) -> bool:
+        """Whether the call waits for a person."""
+        is_new = self.follows_results and not self.ledger.is_left_over(task.meaning, self.run.informed_from or 0)
+        return self.agent.gates.holds(task, self.call_context, follows_results=is_new)
+
+    def ends_the_run(self, task: Task) -> bool:
+        spec = self.catalogue.by_name.get(task.tool)
+        return bool(spec and spec.tool.return_direct and task.status == "ok")
+
+    @cached_property
+    def callable_tools(self) -> Catalogue:
+        if (allowed := self.run.allowed) is None:
+            return self.catalogue
+        added, known = self.run.added, self.catalogue.by_name
+        tools = (StructuredTool(name=name, **added[name]) if name in added else known[name].tool for name in allowed)
+        return Catalogue(tools, self.catalogue)
 
     @cached_property
     def run(self) -> RunState:
@@ -78,10 +176,11 @@ class NodeContext:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return self.ledger_with([])
+        return Ledger(map(upgraded_task, json.loads(self.state.get("ledger") or "[]")))
 
     def ledger_with(self, recovered: list[dict[str, Any]]) -> Ledger:
-        return Ledger(map(upgraded_task, [*json.loads(self.state.get("ledger") or "[]"), *recovered]))
+        """With entries from the journal, which are newer."""
+        return Ledger([*map(vars, self.ledger.tasks.values()), *map(upgraded_task, recovered)])
 
     @cached_property
     def results(self) -> Results:
@@ -97,7 +196,8 @@ class NodeContext:
     @cached_property
     def step(self) -> GraphStep:
         assert self.runtime.execution_info
-        journal, shared = Journal(self.config, self.runtime.execution_info, blocking=self.blocking), self.invocation
+        journal = Journal(self.config, self.runtime.execution_info, self.agent.schema.key, blocking=self.blocking)
+        shared = self.invocation
         if not shared.step or shared.step.journal.checkpoint_id != journal.checkpoint_id:
             shared.step = GraphStep(journal)
         return shared.step
@@ -109,11 +209,14 @@ class NodeContext:
 
     @cached_property
     def call_context(self) -> CallContext:
-        return CallContext(self.config, {"messages": self.state["messages"]}, self.runtime, self.agent.tools)
+        return CallContext(self.config, self.app_state, self.runtime, self.agent.tools)
 
     @cached_property
     def plan_cache(self) -> PlanCache | None:
-        is_on, own = self.settings.plan_cache and not self.agent.dry_run, self.agent.system
+        is_on, own = (
+            self.settings.plan_cache and not (self.agent.dry_run or self.hooks.asks_in_planner),
+            self.agent.system,
+        )
         if not (namespace := is_on and cache_namespace(self.config, self.state["messages"], own and own.text)):
             return None
         store = self.runtime.store or self.agent.own_store

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 from langgraph.channels import UntrackedValue
 from pydantic import BaseModel, Field
 
+from ..plan.errors import clip
 from ..prompts.exchanges import Exchange
 from .budgets import Budgets
 from .journal import Journal
@@ -34,6 +35,14 @@ class Draft(BaseModel):
     exchange: Exchange | None = None  # None if no model wrote it in this run.
     values: dict[str, Any] = {}  # Of a saved plan's parameters.
     cut: str | None = None  # Why it may not be whole.
+    call_ids: list[str] = []  # By line, if the plan stands for native tool calls.
+    reviewed_tools: list[str] = []  # Their tools, if middleware has seen those calls already.
+
+    def not_run(self) -> "Draft":
+        """Where no further plan can run, a plan only says what is missing."""
+        if self.kind != "plan":
+            return self
+        return self.model_copy(update={"kind": "replan", "words": clip(self.text.strip(), 300)})
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,7 @@ class PlanBegins:
 
     draft_id: str
     is_code: bool
+    call_ids: list[str] = field(default_factory=list)
 
 
 Feed = asyncio.Queue[PlanBegins | str | Draft | BaseException]
@@ -61,6 +71,7 @@ class Invocation:
     step: GraphStep | None = None
     handed_over: "Replying | None" = None  # From the joiner to the planner.
     answer_stream: "AnswerStream | None" = None  # Of the last reply.
+    response_format: Any = None  # If middleware has set another than the agent's.
     large_values: dict[str, tuple[str, str]] = field(default_factory=dict)
 
 

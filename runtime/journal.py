@@ -6,6 +6,7 @@ the thread, and are not seen by time travel, which forks a new checkpoint.
 
 import asyncio
 import json
+from collections.abc import Callable
 from typing import Any, Literal
 from uuid import NAMESPACE_OID, uuid4, uuid5
 
@@ -24,12 +25,15 @@ _LONGEST_WAIT = 60
 
 
 class Journal:
-    def __init__(self, config: RunnableConfig, step: ExecutionInfo, *, blocking: bool) -> None:
+    def __init__(
+        self, config: RunnableConfig, step: ExecutionInfo, key: Callable[[str], str], *, blocking: bool
+    ) -> None:
+        """`key` gives the name in the graph's state of one of our own keys."""
         self.checkpoint_id = step.checkpoint_id
         self._saver = checkpointer_of(config)
         self._writes = bool(self._saver) and not stores_only_at_exit(config)
         self.is_deferred = bool(self._saver) and not self._writes  # The state will be stored, but this step is not.
-        self._blocking = blocking
+        self._blocking, self._key = blocking, key
         thread = str(step.thread_id)  # LangGraph stores a number or a UUID as text.
         self._checkpoints: dict[str, RunnableConfig] = {
             name: {"configurable": {"thread_id": thread, "checkpoint_ns": name, "checkpoint_id": id}}
@@ -51,8 +55,8 @@ class Journal:
     async def left_unfinished(self) -> list[dict[str, Any]]:
         """The tasks recorded since the run's state was last stored, by steps that were cancelled before this input."""
         stored, tasks = await self._stored(self._own) if self._saver else None, []
-        version = stored and stored.checkpoint["channel_versions"].get("progress")
-        while stored and stored.checkpoint["channel_versions"].get("progress") == version:
+        version = stored and stored.checkpoint["channel_versions"].get(self._key("progress"))
+        while stored and stored.checkpoint["channel_versions"].get(self._key("progress")) == version:
             tasks[:0] = [one for batch in _batches(stored) for kind, one in batch["entries"] if kind == "task"]
             stored = await self._get(stored.parent_config) if stored.parent_config else None
         return tasks
@@ -124,7 +128,7 @@ class Journal:
         batches = _batches(stored) if stored else []
         self._batches = batches[-1]["number"] if batches else self._batches
         # A planner whose own write was stored will not run again, even if nothing was journalled.
-        drafts: list[Any] = [("draft", write[2]) for write in writes if write[1] == "draft" and write[2]]
+        drafts: list[Any] = [("draft", write[2]) for write in writes if write[1] == self._key("draft") and write[2]]
         return [tuple(entry) for batch in batches for entry in batch["entries"]] + drafts
 
     async def _stored(self, config: RunnableConfig) -> CheckpointTuple | None:

@@ -11,12 +11,14 @@ from langgraph.errors import GraphBubbleUp
 
 from ..configs import PlanfoldError, Settings
 from ..configs.secrets import Redactor
-from ..models import faults
+from ..models import faults, load_model
+from ..models.client import Chat
 from ..models.reply import Reply
 from ..models.streaming import Model, Prompt
 from ..models.tokens import estimate_tokens
 from ..models.usage import Tokens, reported_tokens
 from ..prompts.instructions import Prompter
+from ..prompts.small_model import SmallModelPrompter
 from .budgets import Budgets, ModelCall, Role
 from .journal import Journal
 
@@ -31,6 +33,13 @@ class Speaker:
     model: Model
     prompter: Prompter
     thinks_aloud: bool = False  # Seen to reason with no opening tag, so that its first words prove nothing.
+
+
+def speaker_for(named: Chat | str, settings: Settings) -> Speaker:
+    """The one place that tells a small model from a capable one."""
+    model = Model(load_model(named, settings), settings)
+    is_small = settings.model_size == "small" or (settings.model_size == "auto" and model.is_local)
+    return Speaker(model, (SmallModelPrompter if is_small else Prompter)(settings))
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,14 @@
-"""The run record, and the same calls as chat messages. docs/runs.md describes the format."""
+"""The run record. docs/runs.md describes the format."""
 
 import json
 import re
 from collections.abc import Collection
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
-
 from ..configs.secrets import Redactor
 from ..plan.ledger import FINISHED, Task
 from ..plan.values import to_text
 from ..prompts.excerpt import excerpt
-from .artifacts import storable_artifact
 from .budgets import Budgets, usage
 from .state import RunState
 
@@ -20,7 +17,6 @@ _INTERNAL = {"repairable", "results"}
 _ARGUMENT_BYTES = 20_000
 _RESULT_BYTES = 4_000
 _UNUSUAL = re.compile(r"\\u|NaN|Infinity")
-_MOST_MESSAGES = 500  # For one plan: a chat window has no use for more, and the record has them all.
 
 
 def run_record(run: RunState, tasks: Collection[Task], budgets: Budgets, strategy: str) -> dict[str, Any]:
@@ -58,7 +54,7 @@ def task_view(task: Task, redact: Redactor, *, with_result: bool = True) -> dict
         "plan": task.plan,
         "step": task.step,
         "tool": task.tool,
-        "args": _shown_arguments(redact, task),
+        "args": shown_arguments(redact, task),
         "effect": task.effect,
         "needs": task.needs,
         "status": task.status,
@@ -72,30 +68,7 @@ def task_view(task: Task, redact: Redactor, *, with_result: bool = True) -> dict
     return view | {"result": task.shown} if with_result else view
 
 
-def call_messages(new: list[Task], artifacts: dict[str, Any], lead_in: str = "") -> list[BaseMessage]:
-    """Tool calls that have ended. Every call has its result, as providers require."""
-    redact = Redactor()
-    if not (tasks := new[:_MOST_MESSAGES]):
-        return []
-    calls = [{"id": task.id, "name": task.tool, "args": _shown_arguments(redact, task)} for task in tasks]
-    note = f"The first {len(tasks)} of {len(new):,} calls." if len(new) > len(tasks) else ""
-    return [
-        AIMessage(f"{lead_in}\n{note}".strip(), tool_calls=calls, id=f"calls-{tasks[0].id}"),
-        *(
-            ToolMessage(
-                to_text(task.shown) if task.status == "ok" else task.error or "",
-                id=f"result-{task.id}",
-                tool_call_id=task.id,
-                name=task.tool,
-                status="success" if task.status == "ok" else "error",
-                artifact=storable_artifact(artifacts.get(task.id)),
-            )
-            for task in tasks
-        ),
-    ]
-
-
-def _shown_arguments(redact: Redactor, task: Task) -> dict[str, Any]:
+def shown_arguments(redact: Redactor, task: Task) -> dict[str, Any]:
     if len(text := json.dumps(task.args)) < _RESULT_BYTES and not _UNUSUAL.search(text) and redact(text) == text:
         return storable(text)
     return {name: shown(value, redact, _ARGUMENT_BYTES) for name, value in task.args.items()}

@@ -1,23 +1,32 @@
 """What the scheduler needs from the graph: making tool calls, gating them, counting them and recording them."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+from langchain_core.messages import AIMessage, ToolCall
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import ToolException
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import ParentCommand
+from langgraph.types import Command
 from pydantic import ValidationError
 
 from ..configs import PlanfoldError
+from ..plan.errors import ParkedError
 from ..plan.ledger import Task
-from ..plan.syntax import LLM, Tool
+from ..plan.syntax import Tool
 from ..plan.values import dump_value, is_error_shaped, load_value
 from ..prompts.excerpt import size
-from ..tools.calling import call_tool
+from ..tools.calling import CallContext, ToolOutput, describe_invalid, run_tool
 from ..tools.errors import ToolError
 from ..tools.threads import in_thread
+from .call_log import CallLog
 from .context import NodeContext
+from .invocation import Draft, PlanBegins
 from .llm_step import ask_llm
+from .questions import Questions
 from .run_record import shown, task_view
+from .tool_commands import ToolCommands
+from .wrapped_tools import StoppedByMiddlewareError, WrappedCall
 
 _LARGE = 20_000
 ALREADY_DECIDED = (
@@ -27,25 +36,24 @@ ALREADY_DECIDED = (
 _LASTING = (ToolException, ValidationError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 
 
-def is_llm(task: Task) -> bool:
-    return task.tool == LLM.name and task.source == LLM.source
-
-
 class ToolCaller:
     def __init__(self, node: NodeContext) -> None:
-        self.artifacts: dict[str, Any] = {}
+        self.log, self.commands = CallLog(node), ToolCommands(node)
+        self.questions = Questions(node.state.get("questions") or [], node.state.get("answers") or [])
+        self.failure: BaseException | None = None  # What middleware raised.
+        self.has_ended = False  # With the result of a tool that sets `return_direct`.
         self._node = node
         self._unclaimed: dict[str, Any] = {}  # Results that no plan holds yet.
-        self._made = sum(1 for task in node.ledger.tasks.values() if task.tries and not is_llm(task))
+        self._made = sum(1 for task in node.ledger.tasks.values() if task.tries and not task.is_llm)
+
+    def begin(self, plan: PlanBegins | Draft) -> None:
+        self.log.begin(plan)
+        own = (task for task in self._node.ledger.tasks.values() if task.plan == len(self._node.run.plans))
+        self.has_ended = not self.log.is_native and any(map(self._node.ends_the_run, own))
 
     @cached_property
     def _system_prompt(self) -> str | None:
         return self._node.situation().system_prompt
-
-    @property
-    def _follows_results(self) -> bool:
-        run = self._node.run
-        return run.informed_from is not None and len(run.plans) >= run.informed_from
 
     def clock(self) -> float:
         return self._node.budgets.clock()
@@ -55,21 +63,30 @@ class ToolCaller:
 
     def is_ordered_as_write(self, tool: Tool) -> bool:
         """Whatever the plan does with its result."""
-        return self.counts_as_write(tool) or self.may_hold(tool)
+        return self.counts_as_write(tool) or self._is_gated(tool)
 
     def may_hold(self, tool: Tool) -> bool:
-        return self._node.agent.gates.may_hold(tool, follows_results=self._follows_results)
+        return self._is_gated(tool) or self._node.is_reviewed
+
+    def _is_gated(self, tool: Tool) -> bool:
+        return self._node.agent.gates.may_hold(tool, follows_results=self._node.follows_results)
 
     def holds(self, task: Task) -> bool:
-        node = self._node
-        is_new = self._follows_results and not node.ledger.is_left_over(task.meaning, node.run.informed_from or 0)
-        return node.agent.gates.holds(task, node.call_context, follows_results=is_new)
+        return self._node.holds(task)
+
+    def must_review(self, task: Task) -> bool:
+        return self._node.must_review(task)
+
+    def has_questions(self) -> bool:
+        return bool(self.questions.open)
 
     async def earlier_result(self, name: str) -> tuple[Any, int] | None:
         return await self._node.results.load(name, self._node.large_values)
 
     def refusal(self, task: Task) -> str | None:
-        if is_llm(task):
+        if self.failure or self.has_ended or self.commands.leaves_the_graph:
+            return "Skipped, because an earlier call ended the run."
+        if task.is_llm:
             return None
         if (limit := self._node.settings.max_tool_calls) and self._made >= limit:
             return str(self._node.budgets.hit("max_tool_calls"))
@@ -78,6 +95,7 @@ class ToolCaller:
 
     def changed(self, task: Task) -> None:
         self._node.emit("task", **task_view(task, self._node.redact, with_result=False))
+        self.log.stream(task)
 
     async def record(self, task: Task) -> None:
         journal = self._node.step.journal
@@ -94,8 +112,9 @@ class ToolCaller:
         node = self._node
         task.value, task.is_error_shaped = dump_value(result), is_error_shaped(result)
         task.shown = shown(result, node.redact)
-        if not is_llm(task):
-            node.agent.shapes.learn(node.catalogue.by_name[task.tool], task.args, result, node.conversation_id)
+        if not task.is_llm and (spec := node.catalogue.by_name.get(task.tool)):
+            self.has_ended |= spec.tool.return_direct and not self.log.is_native
+            node.agent.shapes.learn(spec, task.args, result, node.conversation_id)
         if '"$"' not in task.value:  # Plain JSON data, which loading would give just so.
             self._unclaimed[task.id] = result
 
@@ -104,22 +123,47 @@ class ToolCaller:
 
     async def _result(self, task: Task) -> Any:
         node = self._node
-        if is_llm(task):
+        if task.is_llm:
             return await ask_llm(node.models, task.args["prompt"], task.args.get("type", "str"), self._system_prompt)
         try:
-            result = await call_tool(node.catalogue.by_name[task.tool], task.args, node.call_context, task.id)
-        except GraphBubbleUp:
-            message = f"{task.tool} tried to pause or steer the graph. Gate it with interrupt_on instead."
-            raise ToolError(message) from None
+            return await self.questions.call(task.id, node.config, partial(self._value, task))
+        except ParkedError:
+            raise
+        except StoppedByMiddlewareError as stop:
+            self.failure = self.failure or stop.__cause__
+            raise ToolError(f"Middleware stopped the run at this call, with {type(stop.__cause__).__name__}.") from None
         except Exception as error:
             text = str(error) if isinstance(error, ToolException) else f"{type(error).__name__}: {error}"
+            if isinstance(error, ValidationError) and task.tool in node.catalogue.by_name:
+                text = f"ValidationError: {describe_invalid(error, node.catalogue.by_name[task.tool])}"
             was_cut_off = isinstance(error, TimeoutError | ConnectionResetError)
             raise ToolError(
                 node.redact(text),
-                retryable=getattr(error, "retryable", not isinstance(error, _LASTING)),
+                retryable=getattr(error, "retryable", not isinstance(error, _LASTING))
+                and not node.hooks.handles_errors,
                 retry_after=getattr(error, "retry_after", None),
                 unknown_outcome=getattr(error, "unknown_outcome", was_cut_off),
             ) from error
-        if result.artifact is not None:
-            self.artifacts[task.id] = result.artifact
-        return result.value
+
+    async def _value(self, task: Task, config: RunnableConfig) -> Any:
+        node, call_id = self._node, self.log.call_id(task)
+        spec, state = node.catalogue.by_name.get(task.tool), self.commands.state
+        if (node.hooks.tool_wrappers or (spec and spec.updates_state)) and not self.log.is_announced(task):
+            # Middleware and hand-offs look for the message that holds their call.
+            call = ToolCall(name=task.tool, args=task.args, id=call_id, type="tool_call")
+            state = state | {"messages": [*state["messages"], AIMessage("", tool_calls=[call], name=node.agent.name)]}
+        config["metadata"] = config.get("metadata", {}) | {"lc_tool_call_id": call_id}
+        context = CallContext(config, state, node.runtime, node.agent.tools)
+        try:
+            if node.hooks.tool_wrappers or not spec:
+                output = await WrappedCall(node, task, context, call_id).run()
+            else:
+                output = await run_tool(spec, task.args, context, call_id)
+        except ParentCommand as raised:  # From an agent that the tool called, and so meant for this graph.
+            output = ToolOutput(Command(update=raised.args[0].update))
+        message, commands = output.parts(call_id)
+        if commands:
+            self.commands.add(task, commands)
+        if message and (message.artifact is not None or node.hooks.middleware or (spec and spec.tool.return_direct)):
+            self.log.outputs[task.id] = message
+        return output.result(task.tool, message).value

@@ -1,16 +1,17 @@
 """One tool call, made through LangChain so that validation, callbacks and tracing work as in any other agent."""
 
-from dataclasses import dataclass, field
 import functools
 import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
 from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.runnables import RunnableConfig
+from pydantic import ValidationError
 
 from ..models.langgraph_compat import is_blocking, with_work_wrapped, writes_of
 from .errors import ToolError
@@ -20,7 +21,7 @@ from .results import ToolResult, read_result
 from .spec import ToolSpec
 from .threads import in_thread
 
-__all__ = ["CallContext", "ToolOutput", "ToolResult", "call_tool", "run_tool"]
+__all__ = ["CallContext", "ToolOutput", "ToolResult", "call_tool", "describe_invalid", "run_tool"]
 
 _MOST_TRACED = 10_000
 # LangChain turns a result into message text, in which 4 and "4" look alike. The tool's own outcome is kept here.
@@ -33,6 +34,7 @@ class ToolOutput:
 
     output: Any  # A ToolMessage, a Command, or a list of them.
     outcome: dict[str, Any] = field(default_factory=dict)
+    is_rewritten: bool = False  # By middleware, so that only the message's content may be used.
 
     def parts(self, call_id: str) -> tuple[Any, list[Any]]:
         """The call's own message, if it has one, and the Commands without it."""
@@ -66,6 +68,8 @@ class ToolOutput:
                 retry_after=getattr(error, "retry_after", None),
                 unknown_outcome=getattr(error, "unknown_outcome", False),
             ) from error
+        if self.is_rewritten and message:
+            message = message.model_copy(update={"artifact": None})
         value = self.outcome.get("value", message)
         is_wrapped = any(isinstance(part, ToolOutputMixin) for part in (value[:1] if type(value) is list else [value]))
         return read_result(name, message, message if is_wrapped else value)
@@ -86,6 +90,12 @@ async def run_tool(spec: ToolSpec, args: dict[str, Any], context: CallContext, c
     if caller.blocks:
         return await in_thread(caller.invoke, call, context.config)
     return await caller.ainvoke(call, context.config)
+
+
+def describe_invalid(error: ValidationError, spec: ToolSpec) -> str:
+    """Pydantic's own text quotes the input, which holds the injected arguments too."""
+    faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".lstrip(": ") for fault in error.errors()]
+    return f"Error invoking tool '{spec.name}': {'; '.join(faults)}"
 
 
 class _Caller:

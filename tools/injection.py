@@ -25,11 +25,14 @@ class CallContext:
     state: Mapping[str, Any]
     runtime: "Runtime[Any] | None"
     tools: list[BaseTool]
+    given_runtime: Any = None  # A ToolRuntime that has been through middleware.
 
     def tool_runtime(self, call_id: str) -> Any:
         from langgraph.prebuilt import ToolRuntime
         from langgraph.runtime import DEFAULT_RUNTIME
 
+        if self.given_runtime:
+            return self.given_runtime
         graph = self.runtime or DEFAULT_RUNTIME
         return ToolRuntime[Any, Any](
             state=self.state,

@@ -1,0 +1,185 @@
+"""A plan's calls as chat messages: streamed as they start and end, and added to the state when the graph step ends."""
+
+import json
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
+
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, RemoveMessage, ToolCall, ToolMessage
+from langchain_core.messages.tool import tool_call_chunk
+from langgraph.graph.message import push_message
+
+from ..configs.secrets import Redactor
+from ..models.langgraph_compat import streams_messages
+from ..plan.ledger import FINISHED, Task
+from ..plan.values import to_text
+from ..prompts.exchanges import Made, calls_made, marks
+from .artifacts import storable_artifact
+from .invocation import Draft, PlanBegins, new_id
+from .run_record import shown_arguments
+
+if TYPE_CHECKING:
+    from .context import NodeContext
+
+_MOST_CALLS = 500  # In one message: a chat window has no use for more, and the record has them all.
+_ENDED = ("ok", "error", "rejected")
+
+
+class CallLog:
+    """Calls that were announced before they ran are in the run's open message. The others get a message of their own."""
+
+    def __init__(self, node: "NodeContext") -> None:
+        self.outputs: dict[str, ToolMessage] = {}  # By task, as tools or middleware gave them.
+        self._node, self._id, self._is_streamed = node, f"calls-{new_id()}", streams_messages(node.config)
+        self._draft_id, self._given_ids = "", list[str]()
+        self._streamed: set[str] = set()
+        self._open, self._unanswered = open_calls(node.state["messages"], node.run.open_message)
+
+    def begin(self, plan: PlanBegins | Draft) -> None:
+        self._draft_id, self._given_ids = plan.id if isinstance(plan, Draft) else plan.draft_id, plan.call_ids
+
+    @property
+    def is_native(self) -> bool:
+        return bool(self._given_ids)
+
+    def call_id(self, task: Task) -> str:
+        """The model's own, for a native call."""
+        return self._given_ids[task.line - 1] if self._given_ids and task.draft == self._draft_id else task.id
+
+    def is_announced(self, task: Task) -> bool:
+        return self.call_id(task) in self._unanswered
+
+    def stream(self, task: Task) -> None:
+        if not self._is_streamed or task.is_llm:
+            return
+        if task.status == "running" and not self.is_announced(task) and len(self._streamed) < _MOST_CALLS:
+            arguments, index = json.dumps(shown_arguments(self._node.redact, task)), len(self._streamed)
+            self._streamed.add(task.id)
+            chunk = tool_call_chunk(name=task.tool, args=arguments, id=self.call_id(task), index=index)
+            message = AIMessageChunk("", tool_call_chunks=[chunk], id=self._id, name=self._node.agent.name)
+            push_message(message, state_key=None)
+        elif task.status in _ENDED and (task.id in self._streamed or self.is_announced(task)):
+            push_message(self._result(task, self.call_id(task)), state_key=None)
+
+    def messages(self, *, is_paused: bool, is_wave: bool, failure: str) -> list[BaseMessage]:
+        """Every call has its result, as providers require, except those in the last message of a paused run."""
+        node, run, tasks = self._node, self._node.run, self._node.ledger.tasks
+        results, waiting = list[BaseMessage](), list[ToolCall]()
+        of_call = {self.call_id(task): task for task in tasks.values() if task.draft == self._draft_id}
+        for id, call in self._unanswered.items():
+            task = (own := of_call.get(id)) and tasks.get(own.reuses or own.id)
+            if task and task.status in FINISHED:
+                results.append(self._result(task, id))
+            elif is_paused:
+                waiting.append(call)
+            else:
+                results.append(ToolMessage(failure, tool_call_id=id, name=call["name"], status="error"))
+        run.shown += [of_call[id].id for id in self._unanswered if id in of_call and of_call[id].id not in run.shown]
+        seen = set(run.shown)
+        unseen = [task for task in tasks.values() if task.id not in seen and not task.is_llm]
+        ended = [task for task in unseen if task.status in _ENDED]
+        held = [
+            task
+            for task in unseen
+            if is_paused and task.status in ("pending", "waiting") and not node.must_review(task)
+        ]
+        run.shown += [task.id for task in (*ended, *held)]
+        results[:0] = self._corrected(of_call, waiting if ended or held or is_wave else [])
+        waiting = [] if is_wave else waiting  # The wave has them again.
+        if ended:
+            results += self._calls(ended, self._id)
+        if held or (waiting and ended):
+            calls = waiting + [_call(task, self.call_id(task), node.redact) for task in held[:_MOST_CALLS]]
+            results.append(
+                node.signed(
+                    AIMessage(
+                        "", tool_calls=calls, id=f"calls-{new_id()}", response_metadata=marks(plan=self._draft_id)
+                    )
+                )
+            )
+        run.open_message = results[-1].id if held or (waiting and ended) else run.open_message if waiting else None
+        return results
+
+    def _corrected(self, of_call: dict[str, Task], moved: list[ToolCall]) -> list[BaseMessage]:
+        """The open message with the calls as a person edited them, and without those that go in a later one."""
+        if not self._open:
+            return []
+        edited = {id: task for id, task in of_call.items() if task.edited and not task.review and not self._given_ids}
+        calls = [
+            _call(edited[id], id, self._node.redact) if (id := call["id"] or "") in edited else call
+            for call in self._open.tool_calls
+        ]
+        if calls == self._open.tool_calls and not moved:
+            return []
+        return [without_calls(self._open.model_copy(update={"tool_calls": calls}), [call["id"] for call in moved])]
+
+    def _calls(self, new: list[Task], id: str) -> list[BaseMessage]:
+        tasks = (
+            sorted(new, key=self._node.ends_the_run)[-_MOST_CALLS:]
+            if any(map(self._node.ends_the_run, new))
+            else new[:_MOST_CALLS]
+        )
+        note = f"The first {len(tasks)} of {len(new):,} calls." if len(new) > len(tasks) else ""
+        calls = [_call(task, self.call_id(task), self._node.redact) for task in tasks]
+        message = AIMessage(note, tool_calls=calls, id=id, response_metadata=marks(plan=self._draft_id))
+        return [self._node.signed(message), *(self._result(task, self.call_id(task)) for task in tasks)]
+
+    def _result(self, task: Task, call_id: str) -> ToolMessage:
+        output, node = self.outputs.get(task.id), self._node
+        message = _result(task, call_id)
+        if output and (node.hooks.middleware or node.ends_the_run(task)):  # Whoever reads it needs all of it.
+            content = node.redact(output.content) if isinstance(output.content, str) else output.content
+            message = output.model_copy(
+                update={"content": content, "tool_call_id": call_id, "name": output.name or task.tool}
+            )
+        is_own = call_id == self.call_id(task)
+        message.id, message.artifact = (
+            f"result-{task.id if is_own else new_id()}",
+            storable_artifact(output and output.artifact),
+        )
+        return message
+
+
+def open_calls(messages: Sequence[BaseMessage], id: str | None) -> tuple[AIMessage | None, dict[str, ToolCall]]:
+    """The message with this id, and its calls that have no result."""
+    message, made = last_reply(messages) if id else (None, [])
+    if not message or message.id != id:
+        return None, {}
+    return message, {call["id"] or "": call for call, result in made if not result}
+
+
+def last_reply(messages: Sequence[BaseMessage]) -> tuple[AIMessage | None, list[Made]]:
+    places = (place for place in reversed(range(len(messages))) if isinstance(messages[place], AIMessage))
+    return (None, []) if (place := next(places, None)) is None else calls_made(messages[place:])[0]
+
+
+def without_calls(message: AIMessage, ids: Collection[str | None]) -> BaseMessage:
+    """What takes its place in the state."""
+    calls = [call for call in message.tool_calls if call["id"] not in ids]
+    if not (calls or message.text):
+        return RemoveMessage(message.id or "")
+    return AIMessage(
+        message.text,
+        tool_calls=calls,
+        **message.model_dump(include={"id", "name", "response_metadata", "usage_metadata"}),
+    )
+
+
+def calls_of_an_earlier_run(made: list[Task]) -> list[BaseMessage]:
+    if not (tasks := made[:_MOST_CALLS]):
+        return []
+    redact = Redactor()
+    calls = [_call(task, task.id, redact) for task in tasks]
+    text = "The run before this request was cut short, after these calls."
+    message = AIMessage(
+        text, tool_calls=calls, id=f"calls-{tasks[0].id}", response_metadata=marks(is_from_earlier_run=True)
+    )
+    return [message, *(_result(task, task.id) for task in tasks)]
+
+
+def _call(task: Task, id: str, redact: Redactor) -> ToolCall:
+    return ToolCall(id=id, name=task.tool, args=shown_arguments(redact, task), type="tool_call")
+
+
+def _result(task: Task, call_id: str) -> ToolMessage:
+    text, status = (to_text(task.shown), "success") if task.status == "ok" else (task.error or "", "error")
+    return ToolMessage(text, id=f"result-{task.id}", tool_call_id=call_id, name=task.tool, status=status)
