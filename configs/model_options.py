@@ -14,7 +14,7 @@ _IN_URL = re.compile(r"://[^/@\s]*?([^/@\s:]+)@|[?&][\w-]*(?:key|token|secret|si
 
 
 def options_for(model: str, options: Mapping[str, Any], names: set[str]) -> dict[str, Any]:
-    """The shared options, and then the table under this model's name. `names` are other models' that look like options."""
+    """The shared options, then the table under this model's name. `names` are models that look like options."""
     tables = {name for name in options if not name.isidentifier() or name in {model, "local", *names}}
     if wrong := [name for name in tables if not isinstance(options[name], Mapping)]:
         raise UsageError(f"In model_options, '{wrong[0]}' is read as a model's name, so it must be a table of options.")
