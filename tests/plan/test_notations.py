@@ -93,4 +93,4 @@ def test_a_passage_fails_the_calculator_and_the_joiner_reads_it():
 
     run = ask([PAPER, "They differ by 113 m."], [search, *load_tools("builtin", include=["calculator"])])
     assert statuses(run) == {"E1": "ok", "E2": "ok", "E3": "error"}
-    assert "330m tall" in run["prompts"][1] and "E3 failed" in run["prompts"][1]
+    assert "330m tall" in run["prompts"][1] and "Line 3 failed" in run["prompts"][1]
