@@ -76,7 +76,7 @@ def test_repairs_are_bounded():
 
 
 def test_the_examples_in_our_prompts_pass_the_checker():
-    for example in (*small_examples.SEARCHES, *small_examples.CALLS):
+    for example in (*small_examples.SEARCHES, *small_examples.CALLS, *small_examples.DOUBTS):
         heads = [line.partition(")")[0].split("(") for line in example.tools.splitlines() if line[0] != " "]
         tools = [described(name, **{p.split(":")[0].strip(" ?"): {} for p in rest.split(",")}) for name, rest in heads]
         assert errors(example.reply.replace("{search}", "find_user(name="), [find_user, *tools]) == []
