@@ -1,9 +1,11 @@
+import gc
 import os
 import signal
 import sys
 
 import pytest
 from hypothesis import settings
+from starlette.routing import Router
 
 from tests.openai_server import OpenAIServer
 from tests.sources.helpers import serving
@@ -21,6 +23,10 @@ sys.dont_write_bytecode = False
 _OUTSIDE = ("PLANFOLD_", "OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "OTEL_", "AWS_")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection walks all that the libraries made on import.
+
+
 @pytest.fixture(autouse=True)
 def isolated(request, monkeypatch, tmp_path_factory):
     """No test sees the user's keys, settings or runs, so none can reach a real provider."""
@@ -34,10 +40,22 @@ def isolated(request, monkeypatch, tmp_path_factory):
         monkeypatch.setenv("PLANFOLD_CACHE_DIR", str(home / "cache"))
 
 
+@pytest.fixture(scope="session")
+def host():
+    """Serves an app and gives its URL. Stopping a server takes 0.2 s, so apps share one, each under its own path."""
+    router = Router()
+
+    def mount(app):
+        router.mount(path := f"/{len(router.routes)}", app)
+        return url + path
+
+    with serving(router) as url:
+        yield mount
+
+
 @pytest.fixture
-def openai(monkeypatch):
+def openai(monkeypatch, host):
     """What `openai:NAME` reaches. Set its `replies`, and read its `requests`."""
     server = OpenAIServer()
-    with serving(server.app) as url:
-        monkeypatch.setenv("OPENAI_BASE_URL", f"{url}/v1")
-        yield server
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{host(server.app)}/v1")
+    return server

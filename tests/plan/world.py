@@ -106,9 +106,15 @@ class World:
                     self.writing.remove((name, args))
                 return getattr(self, name)(**args)
 
-            return tool(call, None if name in _UNDECLARED else "write" if name in WRITES else "read")
+            return _described(name).model_copy(update={"func": None, "coroutine": call})
 
         return [delayed(name) for name in sorted({*READS, *WRITES, *_UNDECLARED})]
+
+
+@functools.cache
+def _described(name):
+    """Working out the schemas takes as long as running a plan."""
+    return tool(getattr(World(), name), None if name in _UNDECLARED else "write" if name in WRITES else "read")
 
 
 class _Ended(BaseException):
