@@ -3,12 +3,12 @@
 It also pauses for the questions that tools ask with `interrupt()`.
 """
 
-from langchain_core.utils.json_schema import dereference_refs
 import json
 from typing import Annotated, Any, Literal
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
+from langchain_core.utils.json_schema import dereference_refs
 from langgraph.types import interrupt
 from pydantic import AfterValidator, BaseModel, WithJsonSchema
 from pydantic_core import to_jsonable_python

@@ -195,7 +195,7 @@ async def _messages(node: NodeContext, caller: ToolCaller, draft: Draft) -> list
             task.status, task.review = "pending", ""
     failure = " ".join(plan.failures[:3]) or "This call was not made."
     messages = caller.log.messages(is_paused=plan.is_paused, is_wave=is_wave, failure=failure)
-    if not plan.is_paused and not draft.reviewed_tools:
+    if not (plan.is_paused or draft.reviewed_tools):
         _keep_exchange(node, draft, messages)
     added = caller.commands.apply()
     if request := last_request(added):  # Otherwise it would be taken for a new request.
@@ -214,11 +214,14 @@ def _keep_exchange(node: NodeContext, draft: Draft, messages: list[BaseMessage])
     is_corrected = any(message.id in replaced for message in turn)
     made = calls_of_plan(calls_made(add_messages(turn, messages) if is_corrected else [*turn, *messages]), draft.id)  # type: ignore[arg-type]
     exchange = draft.exchange or Exchange(reply=node.redact(fenced(plan.text)))
-    exchange.plan, exchange.results, exchange.digest = draft.id, observation(plan), digest(made)
+    if draft.call_ids and node.hooks.middleware and made and not plan.errors:
+        exchange.reply = ""  # The messages hold the native calls and their whole results.
+    else:
+        exchange.plan, exchange.results, exchange.digest = draft.id, observation(plan), digest(made)
     run.exchanges.append(exchange)
     for name in (name for step in plan.steps for name in step.results) if node.hooks.asks_in_planner else ():
         if entry := node.results.stored.get(name):
-            node.results.stored[name] = entry | {"plan": draft.id, "digest": str(exchange.digest)}
+            node.results.stored[name] = entry | {"plan": draft.id, "digest": str(digest(made))}
     if message := next((message for message in reversed(messages) if isinstance(message, AIMessage)), None):
         earlier = [Exchange(**one) for one in marks_of(message).get("exchanges", ())]
         message.response_metadata, run.exchanges = marks([*earlier, *run.exchanges], plan=draft.id), []

@@ -25,7 +25,7 @@ _ENDED = ("ok", "error", "rejected")
 
 
 class CallLog:
-    """Calls that were announced before they ran are in the run's open message. The others get a message of their own."""
+    """Calls that were announced before they ran are in the run's open message. Others get a message of their own."""
 
     def __init__(self, node: "NodeContext") -> None:
         self.outputs: dict[str, ToolMessage] = {}  # By task, as tools or middleware gave them.

@@ -148,7 +148,7 @@ class ToolCaller:
     async def _value(self, task: Task, config: RunnableConfig) -> Any:
         node, call_id = self._node, self.log.call_id(task)
         spec, state = node.catalogue.by_name.get(task.tool), self.commands.state
-        if (node.hooks.tool_wrappers or (spec and spec.updates_state)) and not self.log.is_announced(task):
+        if (node.agent.schema.channels or (spec and spec.updates_state)) and not self.log.is_announced(task):
             # Middleware and hand-offs look for the message that holds their call.
             call = ToolCall(name=task.tool, args=task.args, id=call_id, type="tool_call")
             state = state | {"messages": [*state["messages"], AIMessage("", tool_calls=[call], name=node.agent.name)]}

@@ -113,7 +113,7 @@ class WholeReplying:
         added = [spec for spec in catalogue if spec.name not in whole.by_name]
         if added and not node.hooks.tool_wrappers:
             raise UsageError(
-                f"Middleware added tools that the agent doesn't know how to execute: {[spec.name for spec in added]}. "
+                f"Middleware added tools that the agent cannot run. Unknown tools: {[spec.name for spec in added]}. "
                 "Pass them in create_agent(tools=...) too, or run them in a wrap_tool_call hook."
             )
         run.allowed = list(catalogue.by_name)

@@ -1,8 +1,11 @@
+import gc
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
+from starlette.routing import Router
 
 from tests.openai_server import OpenAIServer
 from tests.sources.helpers import serving
@@ -12,6 +15,10 @@ settings.load_profile("seeded")
 
 # A background job ignores Ctrl-C, and the processes that tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# uv installs no bytecode. Without it, each process that a test starts spends most of its time compiling libraries.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 _OUTSIDE = (
     "PLANFOLD_",
@@ -27,6 +34,10 @@ _OUTSIDE = (
 )
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection walks all that the libraries made on import.
+
+
 @pytest.fixture(autouse=True)
 def isolated(request, monkeypatch, tmp_path_factory):
     """No test sees the user's keys, settings or runs, so none can reach a real provider."""
@@ -40,10 +51,22 @@ def isolated(request, monkeypatch, tmp_path_factory):
         monkeypatch.setenv("PLANFOLD_CACHE_DIR", str(home / "cache"))
 
 
+@pytest.fixture(scope="session")
+def host():
+    """Serves an app and gives its URL. Stopping a server takes 0.2 s, so apps share one, each under its own path."""
+    router = Router()
+
+    def mount(app):
+        router.mount(path := f"/{len(router.routes)}", app)
+        return url + path
+
+    with serving(router) as url:
+        yield mount
+
+
 @pytest.fixture
-def openai(monkeypatch):
+def openai(monkeypatch, host):
     """What `openai:NAME` reaches. Set its `replies`, and read its `requests`."""
     server = OpenAIServer()
-    with serving(server.app) as url:
-        monkeypatch.setenv("OPENAI_BASE_URL", f"{url}/v1")
-        yield server
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{host(server.app)}/v1")
+    return server
