@@ -92,10 +92,12 @@ def scope_of_a_call(
 
 
 def streams_messages(config: RunnableConfig) -> bool:
-    from langgraph.pregel._messages import StreamMessagesHandler
+    """Whether a front end takes pieces of messages. The deprecated event stream takes only whole ones from nodes."""
+    from langgraph.pregel._messages import StreamMessagesHandler, StreamMessagesHandlerV2
 
-    callbacks = config.get("callbacks") or ()
-    return any(isinstance(handler, StreamMessagesHandler) for handler in getattr(callbacks, "handlers", callbacks))
+    callbacks: Any = config.get("callbacks") or ()
+    handlers = [one for one in getattr(callbacks, "handlers", callbacks) if isinstance(one, StreamMessagesHandler)]
+    return any(not isinstance(handler, StreamMessagesHandlerV2) for handler in handlers)
 
 
 def writes_of(command: "Command[Any]") -> Sequence[tuple[str, Any]]:

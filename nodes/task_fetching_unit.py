@@ -121,7 +121,7 @@ async def run_plan(node: NodeContext, begun: PlanBegins | Draft | None) -> Updat
     run = node.run
     if run.plans and run.plans[-1].is_paused:
         run.plans.pop()  # It is evaluated again, against the calls already made.
-    caller, draft, before = ToolCaller(node), begun, (run.is_joining, run.origin, run.reason, run.may_be_bare)
+    caller, draft, before = ToolCaller(node), begun, run.model_copy()
     while isinstance(begun, PlanBegins) or (begun and begun.kind == "plan"):
         run.begin_plan()
         caller.begin(begun)
@@ -133,7 +133,8 @@ async def run_plan(node: NodeContext, begun: PlanBegins | Draft | None) -> Updat
             await _note_outcome(node, caller, draft, reader.checker, scheduler.outcome())
     assert isinstance(draft, Draft)
     if draft.kind != "plan":  # Reads may have started, but the model is never shown them.
-        run.is_joining, run.origin, run.reason, run.may_be_bare = before
+        run.is_joining, run.origin = before.is_joining, before.origin
+        run.reason, run.may_be_bare = before.reason, before.may_be_bare
         run.take_words(draft)
     update: Update = {"messages": await _messages(node, caller, draft) if draft.kind == "plan" else []}
     if caller.questions.open or node.state.get("questions"):

@@ -55,7 +55,7 @@ class CallLog:
             arguments, index = json.dumps(shown_arguments(self._node.redact, task)), len(self._streamed)
             self._streamed.add(task.id)
             chunk = tool_call_chunk(name=task.tool, args=arguments, id=self.call_id(task), index=index)
-            message = AIMessageChunk("", tool_call_chunks=[chunk], id=self._id, name=self._node.agent.name)
+            message = AIMessageChunk(content="", tool_call_chunks=[chunk], id=self._id, name=self._node.agent.name)
             push_message(message, state_key=None)
         elif task.status in _ENDED and (task.id in self._streamed or self.is_announced(task)):
             push_message(self._result(task, self.call_id(task)), state_key=None)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from langchain_core.messages import AIMessage, AIMessageChunk
+from langgraph.config import get_config
 from langgraph.graph.message import push_message
 
 from ..models.endings import is_declined
+from ..models.langgraph_compat import streams_messages
 from ..models.streaming import Prompt
 from ..plan.replies import Reading, ReplyReader
 from ..prompts.exchanges import Exchange
@@ -42,7 +44,8 @@ class AnswerStream:
     def send(self, text: str) -> None:
         if text:
             self._sent += text
-            push_message(AIMessageChunk(content=text, id=self.id, name=self._name), state_key=None)
+            if streams_messages(get_config()):
+                push_message(AIMessageChunk(content=text, id=self.id, name=self._name), state_key=None)
             self._emit("answer", id=self.id, text=text)
 
     def finish(self, text: str, emit: Callable[..., None]) -> None:

@@ -51,8 +51,9 @@ class WholeReplying:
         draft = await Replying(node, self._role, Asking(node.situation(), node.models, is_quiet=True, given=text)).task
         if self._attempts and draft.exchange and (sent := self._attempts[-1][1]).exchange:
             draft.exchange, draft.cut = sent.exchange.model_copy(update={"reply": draft.exchange.reply}), sent.cut
-        if not text.strip():
-            draft.kind = "answer"
+        was_answer = bool(self._attempts) and self._attempts[-1][1].kind == "answer"
+        if not text.strip() or (was_answer and not (draft.kind == "plan" and draft.is_code)):
+            draft.kind = "answer"  # However it has been reworded, only a plan's fence makes it a plan.
         return WholeReply(response.result, draft, response.structured_response, False, False)
 
     async def _ask(self, request: Request) -> Response:

@@ -19,7 +19,8 @@ from .hooks import Middleware, call_wrapper
 if TYPE_CHECKING:
     from .context import NodeContext
 
-Request, Response = ModelRequest[Any], ModelResponse[Any]
+Request = ModelRequest[Any]
+Response = ModelResponse[Any]
 Handler = Callable[[Request], Awaitable[Response]]
 _Layer = Callable[[Request], Awaitable[tuple[Response, list[Command[Any]]]]]
 

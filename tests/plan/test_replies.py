@@ -22,7 +22,7 @@ MARKDOWN = 'pay("""\n```plan\nUser: hi\n```\n""", 5)\n'
 class Heard:
     code = said = ""
 
-    def begin_plan(self, *, is_code):
+    def begin_plan(self, *, is_code, call_ids=()):
         self.code = ""
 
     def plan(self, text):

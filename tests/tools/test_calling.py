@@ -8,7 +8,6 @@ import numpy
 import pytest
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException, tool
-from langgraph.types import Command
 from pydantic import BaseModel, ValidationError
 
 from planfold.tools.calling import CallContext, call_tool
@@ -57,12 +56,9 @@ def test_a_result_is_a_copy():
     assert result.value == [{"a": 1}]
 
 
-@pytest.mark.parametrize(
-    ("returned", "words"),
-    [(Command(goto="elsewhere"), "Command"), (ToolMessage("No luck", tool_call_id="1", status="error"), "No luck")],
-)
-def test_a_result_that_is_not_data_fails(returned, words):
-    with pytest.raises(ToolError, match=words):
+def test_a_message_with_an_error_is_a_failure():
+    returned = ToolMessage("No luck", tool_call_id="1", status="error")
+    with pytest.raises(ToolError, match="No luck"):
         call(giving(returned))
 
 

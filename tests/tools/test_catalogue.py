@@ -55,7 +55,11 @@ def direct() -> str:
     """Ends the run."""
 
 
-def steer() -> Command | str: ...
+def look_up() -> Command | str: ...
+
+
+def test_a_tool_that_returns_a_command_is_ordered_as_a_write():
+    assert Catalogue([look_up])[0].guess == "write"
 
 
 def needs_user(user: Annotated[str, InjectedToolArg]): ...
@@ -67,8 +71,6 @@ def needs_socket(connection: socket.socket): ...
 @pytest.mark.parametrize(
     ("tools", "words"),
     [
-        ([direct], "return_direct"),
-        ([steer], "returns a Command"),
         ([needs_user], "injected argument 'user'"),
         ([needs_socket], "needs_socket.*JSON"),
         ([{"type": "web_search"}], "'web_search' is a dict"),
