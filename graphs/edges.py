@@ -76,8 +76,9 @@ class Edges:
             return node.name
         if progress["is_aside"]:
             return self._chosen(state)
-        _, made = last_reply(state["messages"])
-        if _has_open_calls(state) or (made and any(plan["is_paused"] for plan in progress["plans"])):
+        message, made = last_reply(state["messages"])
+        is_wave = made or (message and not message.text)  # A hook may have taken every call out.
+        if _has_open_calls(state) or (is_wave and any(plan["is_paused"] for plan in progress["plans"])):
             return _FETCHING
         return self.to_model if made and state.get("structured_response") is None else "joiner"
 

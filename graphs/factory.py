@@ -27,6 +27,7 @@ from .rewoo import build_rewoo
 
 Tools = Iterable[BaseTool | Callable[..., Any] | dict[str, Any]] | ToolIndex
 _BUILDERS = {"llmcompiler": build_llm_compiler, "rewoo": build_rewoo}
+_BY_INTENTS = "reinvoke", "auto"
 _NODES = {"model": "planner", "tools": "task_fetching_unit"}  # LangChain's names for them.
 
 
@@ -74,6 +75,11 @@ def create_agent(
         any(map(may_jump_to_tools, middleware)),
         bool(interrupt_before or interrupt_after),
     )
+    if hooks.model_guard and (settings.intents == "on" or (settings.retrieval, settings.intents) == _BY_INTENTS):
+        raise UsageError(
+            f"The middleware '{hooks.model_guard}' would not see the model call that extracts intents. "
+            "Use Settings(intents='off')."
+        )
     app = application(hooks, state_schema, context_schema, transformers)
     instructions = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt
     gates = Gates(interrupt_on, index.catalogue, settings)

@@ -17,6 +17,8 @@ def choose(node: NodeContext, route: Callable[[NodeContext], None], *, made_a_ca
     run.is_aside = node.has_aside
     if node.awaits_hooks:
         run.next, run.is_joining = "hooks", False
+    elif node.is_sent_back:
+        run.next = "retriever"
     else:
         route(node)
 

@@ -9,7 +9,7 @@ from ..prompts.observations import results_as_text
 from ..runtime.context import NodeContext
 from ..runtime.invocation import new_id
 from ..runtime.replying import AnswerStream, Replying
-from ..runtime.review import abandon_plan, for_review
+from ..runtime.review import abandon_plan, for_review, withdrawn_calls
 from ..runtime.state import Update
 from ..tools.threads import in_thread
 
@@ -22,7 +22,7 @@ async def joiner(node: NodeContext) -> Update:
         return {"draft": None}
     else:
         messages = await _word_the_answer(node)
-        if node.awaits_hooks:
+        if node.awaits_hooks or node.is_sent_back:
             return {"messages": messages}
     if node.settings.learn_examples and not run.error and run.request:
         used = {task.tool for task in node.ledger.tasks.values() if task.status == "ok"}
@@ -60,6 +60,8 @@ def _take_last_words(node: NodeContext) -> list[BaseMessage]:
     """The messages already end as they should: with a reply that hooks have seen, or with a tool's result."""
     run, last = node.run, next(reversed(node.state["messages"]), None)
     abandon_plan(node)
+    if run.is_final and node.response_format and last and last.text != run.answer:  # A hook has changed it.
+        node.keep_structured(node.response_format.fit(str(last.text)))
     run.answer = node.redact(str(last.text)) if isinstance(last, AIMessage | ToolMessage) else ""
     if not run.is_final:
         run.error = _error(node, answered=True)
@@ -68,7 +70,8 @@ def _take_last_words(node: NodeContext) -> list[BaseMessage]:
         run.answer = node.redact(_final_words(node, said))
     if run.answer and not (stream and stream.id == (last and last.id) and stream.has_sent(run.answer)):
         node.emit("answer", id=f"answer-{new_id()}", text=run.answer)
-    return [last.model_copy(update={"content": run.answer})] if last and run.answer != said else []
+    reworded = [last.model_copy(update={"content": run.answer})] if last and run.answer != said else []
+    return reworded + withdrawn_calls(node)
 
 
 async def _asks_for_more(node: NodeContext) -> bool:
@@ -92,6 +95,8 @@ def _error(node: NodeContext, *, answered: bool) -> str | None:
     failures = run.plans[-1].failures if run.plans else []
     if node.budgets.spent:
         return node.budgets.describe(node.budgets.spent)
+    if run.ends_with_result and not any(task.status == "error" and task.is_write for task in tasks):
+        return None  # The calls after that result were not meant to be made.
     if not answered and (run.halt or failures):
         return " ".join(filter(None, [run.halt, *failures[:3]]))
     last = run.plans[-1] if run.plans else None

@@ -14,7 +14,7 @@ from .task_fetching_unit import run_plan
 
 async def planner(node: NodeContext) -> Update:
     if node.hooks.awaits_whole_replies:
-        return await _whole_reply(node)
+        return await _whole_reply(node) | {"results": node.results.stored}
     step = node.step
     try:
         # After a crash the plan stands as it was written: asked again, a model might write another.

@@ -9,15 +9,14 @@ from langgraph.types import Overwrite
 
 from ..configs import UsageError
 from ..models.streaming import Prompt
-from ..plan.report import Finding
 from ..plan.saved import read_saved
-from ..prompts.exchanges import calls_made, calls_of_plan, digest
 from ..prompts.situation import last_request
 from ..retrieval.finder import Need
 from ..runtime.call_log import calls_of_an_earlier_run, last_reply, without_calls
 from ..runtime.context import NodeContext
+from ..runtime.edited_results import forget_edited_results
 from ..runtime.invocation import Draft
-from ..runtime.review import abandon_plan
+from ..runtime.review import send_back, withdrawn_calls
 from ..runtime.state import RunState, Update
 from ..tools.threads import in_thread
 
@@ -74,34 +73,15 @@ async def _after_hooks(node: NodeContext) -> Update:
     update = await begin(node) if is_over else {}
     run = node.run
     if run.next != "retriever" and not is_over:  # A hook has sent the run back, or has answered the calls itself.
-        abandon_plan(node)
-        run.is_joining, run.may_replan = bool(run.plans or last_reply(messages)[1]), True
-        run.answer, run.error, run.is_worded_by_model, run.is_final = None, None, False, False
+        send_back(node)
+        update |= {"messages": closing} if (closing := withdrawn_calls(node)) else {}
         update["ledger"] = await node.stored_ledger()
     if run.request_id and not run.request:
         request = next((one for one in reversed(messages) if one.id == run.request_id), last_request(messages))
         run.request = node.redact(_request_text(request, may_be_empty=True))
-    if node.hooks.asks_in_planner and _forget_edited_results(node):
+    if node.hooks.asks_in_planner and forget_edited_results(node, messages):
         update["results"] = node.results.stored
     return update
-
-
-def _forget_edited_results(node: NodeContext) -> bool:
-    """Once a hook has changed a result in the messages, a later plan must not print what it was."""
-    stored, replies = node.results.stored, calls_made(node.state["messages"])
-    sums = {entry["plan"]: entry["digest"] for entry in stored.values() if "plan" in entry}
-    made = {plan: calls_of_plan(replies, plan) for plan in sums}
-    edited = {plan for plan in sums if made[plan] and str(digest(made[plan])) != sums[plan]}
-    for report in node.run.plans:
-        if plan := next(
-            (p for step in report.steps for name in step.results if (p := stored.get(name, {}).get("plan")) in edited),
-            None,
-        ):
-            report.findings = [
-                Finding(heading=call["name"], text=result and str(result.text)) for call, result in made[plan]
-            ]
-    node.results.stored = {name: entry for name, entry in stored.items() if entry.get("plan") not in edited}
-    return bool(edited)
 
 
 def _continues(stored: dict[str, Any] | None, request: BaseMessage | None) -> bool:
@@ -154,7 +134,8 @@ async def _retrieve(node: NodeContext) -> dict[str, str]:
         keep=run.offered if run.origin == "repair" and not run.wanted else used[-4:],
         seen=list(run.tools),
     )
-    choices = await in_thread(speakers["planner"].prompter.select_tools, node.agent.index, need, node.settings, ask)
+    select = speakers["planner"].prompter.select_tools
+    choices = await in_thread(select, node.agent.index, need, node.settings, None if node.hooks.model_guard else ask)
     return {choice.spec.name: choice.why for choice in choices}
 
 

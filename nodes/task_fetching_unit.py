@@ -20,7 +20,9 @@ from ..prompts.exchanges import Exchange, calls_made, calls_of_plan, digest, mar
 from ..prompts.observations import findings, observation
 from ..prompts.situation import last_request
 from ..runtime.budgets import BudgetSpentError
+from ..runtime.call_log import as_one_reply
 from ..runtime.context import NodeContext
+from ..runtime.edited_results import findings_without_edited
 from ..runtime.invocation import Draft, PlanBegins, new_id
 from ..runtime.plan_report import plan_report
 from ..runtime.replying import fenced
@@ -44,8 +46,8 @@ class _Reader:
         tools, values = node.callable_tools.by_plan_name, self.draft and self.draft.values
         if self.draft and self.draft.reviewed_tools:
             tools = native_tools(node, self.draft.reviewed_tools)
-        known, is_write = node.results.stored, caller.is_ordered_as_write
-        self.checker = Checker(tools, node.settings, known, values, is_write, is_code=begun.is_code)
+        known, is_write, has_llm = node.results.stored, caller.is_ordered_as_write, not node.hooks.model_guard
+        self.checker = Checker(tools, node.settings, known, values, is_write, is_code=begun.is_code, has_llm=has_llm)
         self._node = node
 
     async def steps(self) -> AsyncIterator[Step | bool]:
@@ -176,6 +178,9 @@ async def _note_outcome(
         run.informed_from = len(run.plans)
 
     def write_down() -> dict[str, Entry]:
+        if (safe := findings_without_edited(node, outcome)) is not None:
+            plan.findings = safe
+            return {}
         tokens = node.agent.speakers["joiner"].prompter.result_tokens
         is_done = plan.answer is not None and not plan.failures  # Only later turns will read them.
         plan.findings = findings(outcome, run.request, tokens // 4 if is_done else tokens)
@@ -198,7 +203,9 @@ async def _messages(node: NodeContext, caller: ToolCaller, draft: Draft) -> list
     messages = caller.log.messages(is_paused=plan.is_paused, is_wave=is_wave, failure=failure)
     if not (plan.is_paused or draft.reviewed_tools):
         _keep_exchange(node, draft, messages)
-    added = caller.commands.apply()
+        if node.hooks.having("before_model"):
+            messages += as_one_reply(add_messages(_turn(node), messages), draft.id)  # type: ignore[arg-type]
+    added = caller.commands.apply(is_paused=plan.is_paused)
     if request := last_request(added):  # Otherwise it would be taken for a new request.
         run.request_id = request.id = request.id or new_id()
     if plan.is_paused and not is_wave:  # The calls that wait stay last.
@@ -208,10 +215,14 @@ async def _messages(node: NodeContext, caller: ToolCaller, draft: Draft) -> list
     return messages + await next_wave(node, draft, messages) if is_wave else messages
 
 
+def _turn(node: NodeContext) -> list[BaseMessage]:
+    return [*takewhile(lambda message: message.id != node.run.request_id, reversed(node.state["messages"]))][::-1]
+
+
 def _keep_exchange(node: NodeContext, draft: Draft, messages: list[BaseMessage]) -> None:
     """What the model is told of the plan goes in the plan's last message, or else waits for the next."""
     run, plan, replaced = node.run, node.run.plans[-1], {message.id for message in messages}
-    turn = [*takewhile(lambda message: message.id != run.request_id, reversed(node.state["messages"]))][::-1]
+    turn = _turn(node)
     is_corrected = any(message.id in replaced for message in turn)
     made = calls_of_plan(calls_made(add_messages(turn, messages) if is_corrected else [*turn, *messages]), draft.id)  # type: ignore[arg-type]
     exchange = draft.exchange or Exchange(reply=node.redact(fenced(plan.text)))

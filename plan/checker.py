@@ -15,7 +15,7 @@ from .notation import Notation
 from .origins import mark_origins
 from .parameters import assigned_names, with_values
 from .reader import Reader, Statement
-from .syntax import ENDINGS, Kind, Step, Tool
+from .syntax import ENDINGS, LLM, Kind, Step, Tool
 
 MAX_ERRORS = 10
 
@@ -32,6 +32,7 @@ class Checker:
         is_write: Callable[[Tool], bool] = lambda tool: tool.effect == "write",
         *,
         is_code: bool = False,
+        has_llm: bool = True,
     ) -> None:
         """`known` names earlier results, and `values` holds a saved plan's parameters. `is_code` allows no prose."""
         self.prose: dict[int, str] = {}  # Lines that parse, but are only words.
@@ -43,7 +44,7 @@ class Checker:
         self._notation = Notation(self._names.needs, settings.max_nesting)
         self._step_names: set[str] = set()
         self._ending: Kind | None = None
-        self._gave_up = False
+        self._gave_up, self._has_llm = False, has_llm
 
     def feed(self, chunk: str) -> list[Step]:
         return self._read(self._reader.feed(chunk))
@@ -71,6 +72,8 @@ class Checker:
                 return
             for node in self._notation.parse(statement.text):
                 step = self._step(self._with_values(node), statement)
+                if step and not self._has_llm and any(site.tool is LLM for site in step.sites.values()):
+                    raise PlanError("llm() is not available. Print the values, and read them yourself.")
                 if step and not self.errors:
                     self.steps.append(step)
         except (PlanError, RecursionError) as cause:

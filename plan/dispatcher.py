@@ -123,6 +123,8 @@ class Dispatcher:
         task, is_unsure = call.task, look.order.halted or look.order.is_doubtful or look.may_be_caught
         if task.status in FINISHED or call.is_started:
             return call
+        if tool.steers and not tool.overlaps and look.is_ahead:
+            return call  # It cannot be taken back, so it waits until Python is here.
         is_unseen = self._host.must_review(task)
         if not call.is_recorded:
             merge_key = task.key, task.after, frame.turn
@@ -132,7 +134,7 @@ class Dispatcher:
             self._reads |= {} if is_unseen else {merge_key: task}
         if is_unseen and not is_unsure:
             self.held.append(task)
-        elif not is_unseen and (site.order == "read" or not is_unsure):
+        elif not is_unseen and ((site.order == "read" and not tool.steers) or not is_unsure):
             self._start(call)
         return call
 
@@ -167,9 +169,7 @@ class Dispatcher:
         if is_free and not insists and (restated := self._restate(call, insists)):
             return restated
         if is_unseen:
-            # Calls that are shown together must all end before the next are shown, so none may wait for a later one.
-            call.is_held = True
-            self.held += [call.task] * bool(self.is_checked and (is_free or look.misses == len(self.held)))
+            self.held += [call.task] * bool(is_free)  # A wave holds what could start now.
             return call
         if call.is_held is None:
             call.is_held = self._host.holds(call.task)

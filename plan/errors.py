@@ -50,6 +50,10 @@ class ParkedError(Exception):
     """A tool has asked the user something. Its call is made again once there is an answer."""
 
 
+class RefusedError(Exception):
+    """A guard has kept the call from being made."""
+
+
 def as_plan_error(error: Exception) -> PlanError:
     if isinstance(error, RecursionError | MemoryError):
         return LimitError("The plan recurses or nests too deeply (max_nesting). Use a loop.")

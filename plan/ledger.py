@@ -41,6 +41,7 @@ class Task:
     raised: str = ""  # The built-in class of the tool's exception.
     unknown_outcome: bool = False
     edited: bool = False
+    is_overruled: bool = False  # Whether middleware changed a write, or answered in its place.
     decided_at: str = ""  # The checkpoint at which it was approved.
     review: Literal["", "passed", "refused"] = ""  # By middleware.
     commands: str = ""  # That it returned, serialised, until the graph's state has them.

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from ..configs import Settings
-from .errors import ParkedError, clip
+from .errors import ParkedError, RefusedError, clip
 from .ledger import Task
 from .syntax import Tool
 
@@ -79,7 +79,10 @@ class Runner:
                 task.status = "ok"
                 return
             except ParkedError:
-                task.status, task.tries = "waiting", 0
+                task.status, task.tries, task.decided_at = "waiting", 0, ""  # Its approval has been claimed.
+                return
+            except RefusedError as refusal:
+                task.status, task.tries, task.review, task.error = "rejected", 0, "refused", clip(str(refusal), 1000)
                 return
             except Exception as error:
                 if limit.expired():

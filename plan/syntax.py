@@ -37,6 +37,8 @@ class Tool(Protocol):
     def overlaps(self) -> bool: ...
     @property
     def updates_state(self) -> bool: ...
+    @property
+    def steers(self) -> bool: ...
 
 
 class ModelWorker:
@@ -44,7 +46,7 @@ class ModelWorker:
 
     name = plan_name = source = "llm"
     effect: Literal["read"] = "read"
-    mergeable, overlaps, updates_state, group = True, False, False, ""
+    mergeable, overlaps, updates_state, steers, group = True, False, False, False, ""
     returns = guess = None
 
     def __init__(self) -> None:

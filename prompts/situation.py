@@ -34,6 +34,7 @@ class Situation:
     doubt: str = ""  # Why the last reply was neither run nor shown.
     is_joining: bool = False
     can_replan: bool = False
+    has_llm: bool = True
     now: datetime = field(default_factory=datetime.now)
     history_tokens: int = _BRIEF_HISTORY_TOKENS
     share: float = 1  # Of each budget: less than 1 after a prompt was too long.

@@ -2,9 +2,12 @@
 
 import json
 from collections.abc import Collection, Sequence
+from functools import reduce
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, RemoveMessage, ToolCall, ToolMessage
+from langchain_core.messages.ai import add_usage
 from langchain_core.messages.tool import tool_call_chunk
 from langgraph.graph.message import push_message
 
@@ -12,7 +15,7 @@ from ..configs.secrets import Redactor
 from ..models.langgraph_compat import streams_messages
 from ..plan.ledger import FINISHED, Task
 from ..plan.values import to_text
-from ..prompts.exchanges import Made, calls_made, marks
+from ..prompts.exchanges import Exchange, Made, calls_made, marks, marks_of
 from .artifacts import storable_artifact
 from .invocation import Draft, PlanBegins, new_id
 from .run_record import shown_arguments
@@ -51,14 +54,24 @@ class CallLog:
     def stream(self, task: Task) -> None:
         if not self._is_streamed or task.is_llm:
             return
-        if task.status == "running" and not self.is_announced(task) and len(self._streamed) < _MOST_CALLS:
+        if task.status == "running":
+            self._announce(task)
+        elif task.status in _ENDED and (task.id in self._streamed or self.is_announced(task)):
+            push_message(self._result(task, self.call_id(task)), state_key=None)
+
+    def _announce(self, task: Task) -> None:
+        if task.id not in self._streamed and not self.is_announced(task) and len(self._streamed) < _MOST_CALLS:
             arguments, index = json.dumps(shown_arguments(self._node.redact, task)), len(self._streamed)
             self._streamed.add(task.id)
             chunk = tool_call_chunk(name=task.tool, args=arguments, id=self.call_id(task), index=index)
             message = AIMessageChunk(content="", tool_call_chunks=[chunk], id=self._id, name=self._node.agent.name)
             push_message(message, state_key=None)
-        elif task.status in _ENDED and (task.id in self._streamed or self.is_announced(task)):
-            push_message(self._result(task, self.call_id(task)), state_key=None)
+
+    def so_far(self) -> list[BaseMessage]:
+        """The calls that have ended in this graph step, for a tool that hands the messages on."""
+        seen, tasks = set(self._node.run.shown), self._node.ledger.tasks.values()
+        new = [t for t in tasks if t.status in _ENDED and not (t.id in seen or t.is_llm or self.is_announced(t))]
+        return self._calls(new, self._id) if new else []
 
     def messages(self, *, is_paused: bool, is_wave: bool, failure: str) -> list[BaseMessage]:
         """Every call has its result, as providers require, except those in the last message of a paused run."""
@@ -85,8 +98,15 @@ class CallLog:
         run.shown += [task.id for task in (*ended, *held)]
         results[:0] = self._corrected(of_call, waiting if ended or held or is_wave else [])
         waiting = [] if is_wave else waiting  # The wave has them again.
+        if any(task.id in self._streamed for task in held) and not waiting:
+            # Front ends have had a parked call in this step's message, so that is the one that stays open.
+            for task in held:
+                self._announce(task)
+            results += self._signed(self._calls(ended, self._id, held))
+            run.open_message = self._id
+            return results
         if ended:
-            results += self._calls(ended, self._id)
+            results += self._signed(self._calls(ended, self._id))
         if held or (waiting and ended):
             calls = waiting + [_call(task, self.call_id(task), node.redact) for task in held[:_MOST_CALLS]]
             results.append(
@@ -103,7 +123,7 @@ class CallLog:
         """The open message with the calls as a person edited them, and without those that go in a later one."""
         if not self._open:
             return []
-        edited = {id: task for id, task in of_call.items() if task.edited and not task.review and not self._given_ids}
+        edited = {id: task for id, task in of_call.items() if task.edited and task.decided_at and not self._given_ids}
         calls = [
             _call(edited[id], id, self._node.redact) if (id := call["id"] or "") in edited else call
             for call in self._open.tool_calls
@@ -112,16 +132,19 @@ class CallLog:
             return []
         return [without_calls(self._open.model_copy(update={"tool_calls": calls}), [call["id"] for call in moved])]
 
-    def _calls(self, new: list[Task], id: str) -> list[BaseMessage]:
+    def _calls(self, new: list[Task], id: str, waiting: Sequence[Task] = ()) -> list[BaseMessage]:
         tasks = (
             sorted(new, key=self._node.ends_the_run)[-_MOST_CALLS:]
             if any(map(self._node.ends_the_run, new))
             else new[:_MOST_CALLS]
         )
         note = f"The first {len(tasks)} of {len(new):,} calls." if len(new) > len(tasks) else ""
-        calls = [_call(task, self.call_id(task), self._node.redact) for task in tasks]
+        calls = [_call(task, self.call_id(task), self._node.redact) for task in (*tasks, *waiting[:_MOST_CALLS])]
         message = AIMessage(note, tool_calls=calls, id=id, response_metadata=marks(plan=self._draft_id))
-        return [self._node.signed(message), *(self._result(task, self.call_id(task)) for task in tasks)]
+        return [message, *(self._result(task, self.call_id(task)) for task in tasks)]
+
+    def _signed(self, messages: list[BaseMessage]) -> list[BaseMessage]:
+        return [self._node.signed(one) if isinstance(one, AIMessage) else one for one in messages]
 
     def _result(self, task: Task, call_id: str) -> ToolMessage:
         output, node = self.outputs.get(task.id), self._node
@@ -162,6 +185,23 @@ def without_calls(message: AIMessage, ids: Collection[str | None]) -> BaseMessag
         tool_calls=calls,
         **message.model_dump(include={"id", "name", "response_metadata", "usage_metadata"}),
     )
+
+
+def as_one_reply(turn: Sequence[BaseMessage], plan: str) -> list[BaseMessage]:
+    """The changes that put all of a plan's calls in its first message.
+
+    A `before_model` hook may take the results since the last AI message for all that the model has yet to see.
+    """
+    last = takewhile(lambda one: isinstance(one, ToolMessage) or marks_of(one).get("plan") == plan, reversed(turn))
+    waves = [one for one in last if isinstance(one, AIMessage)][::-1]
+    if len(waves) < 2:
+        return []
+    calls = [call for wave in waves for call in wave.tool_calls]
+    exchanges = [Exchange(**one) for wave in waves for one in marks_of(wave).get("exchanges", ())]
+    counts = [wave.usage_metadata for wave in waves if wave.usage_metadata]
+    whole = without_calls(waves[0].model_copy(update={"tool_calls": calls}), ())
+    changes = {"response_metadata": marks(exchanges, plan=plan), "usage_metadata": reduce(add_usage, counts, None)}
+    return [whole.model_copy(update=changes), *(RemoveMessage(wave.id or "") for wave in waves[1:])]
 
 
 def calls_of_an_earlier_run(made: list[Task]) -> list[BaseMessage]:

@@ -73,6 +73,7 @@ class NodeContext:
         self.parent_commands: list[Command[Any]] = []
         self.awaits_hooks = False  # Whether its last message decides what follows, once hooks have seen it.
         self.has_aside = False  # Whether hooks see that message, though it decides nothing.
+        self.is_sent_back = False  # Whether a hook has asked for another reply.
         self.plan_to_run: Draft | None = None
         self.agent, self.config, self.blocking = agent, config, blocking
         self.settings, self.catalogue = agent.settings, agent.index.catalogue
@@ -249,6 +250,7 @@ class NodeContext:
             doubt=run.doubt,
             is_joining=is_joining,
             can_replan=run.may_replan,
+            has_llm=not self.hooks.model_guard,
             now=run.now,
             history_tokens=self.settings.history_tokens,
         )

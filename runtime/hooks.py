@@ -1,10 +1,12 @@
 """What an application adds to the agent, as LangChain's `create_agent` takes it, and what follows from that."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
+from types import CodeType
 from typing import Any
 
 from langchain.agents.middleware import (
@@ -17,6 +19,11 @@ from langchain.agents.middleware import (
 from ..tools.threads import in_thread
 
 Middleware = AgentMiddleware[Any, Any, Any]
+# LangChain's own that neither limit model calls nor keep anything from a model.
+_HARMLESS = re.compile(
+    r"langchain[\w.]*\.(dynamic_prompt\..*|(TodoList|ModelRetry|ModelFallback|ContextEditing|Summarization"
+    r"|LLMToolSelector|\w*ToolSearch|\w*PromptCaching)Middleware)"
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,21 @@ class Hooks:
     @cached_property
     def model_wrappers(self) -> list[Middleware]:
         return self.having("wrap_model_call")
+
+    @cached_property
+    def likely_readers(self) -> list[str]:
+        """The wrappers whose code names a reply's `result`. They may be guards that look only on some turns."""
+        return [
+            one.name
+            for one in self.model_wrappers
+            if not _is_harmless(one)
+            and any(_names_result(getattr(type(one), hook)) for hook in ("wrap_model_call", "awrap_model_call"))
+        ]
+
+    @cached_property
+    def model_guard(self) -> str | None:
+        """The name of a middleware that a model call outside the hooks, such as `llm()`, might get round."""
+        return next((m.name for m in (*self.having("before_model"), *self.model_wrappers) if not _is_harmless(m)), None)
 
     @cached_property
     def shows_calls_first(self) -> bool:
@@ -70,6 +92,22 @@ class Hooks:
     def asks_a_person_about(self, tool_name: str) -> bool:
         gates = (one for one in self.middleware if isinstance(one, HumanInTheLoopMiddleware))
         return any(tool_name in gate.interrupt_on for gate in gates)
+
+
+def _is_harmless(middleware: Middleware) -> bool:
+    kind = type(middleware)
+    hook = kind.awrap_model_call
+    names = f"{kind.__module__}.{kind.__name__}", f"{hook.__module__}.{hook.__qualname__}"
+    return bool(_HARMLESS.fullmatch(names[0]) or ("dynamic_prompt" in names[1] and _HARMLESS.fullmatch(names[1])))
+
+
+def _names_result(hook: Any, depth: int = 2) -> bool:
+    """A decorator's hook holds the user's function in its closure."""
+    code = getattr(hook, "__code__", hook)
+    if not isinstance(code, CodeType) or depth < 0:
+        return False
+    inner = [*code.co_consts, *(cell.cell_contents for cell in getattr(hook, "__closure__", None) or ())]
+    return "result" in code.co_names or any(_names_result(one, depth - 1) for one in inner)
 
 
 async def call_wrapper(

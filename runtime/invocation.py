@@ -72,6 +72,7 @@ class Invocation:
     handed_over: "Replying | None" = None  # From the joiner to the planner.
     answer_stream: "AnswerStream | None" = None  # Of the last reply.
     response_format: Any = None  # If middleware has set another than the agent's.
+    unwanted: Any = None  # The calls or the answer for which a hook has asked the model again.
     large_values: dict[str, tuple[str, str]] = field(default_factory=dict)
 
 

@@ -56,7 +56,7 @@ def _own_answer(outcome: Outcome, *, is_watched: bool) -> str | None:
         return None
     if as_data(ending.value) in (None, [], {}, (), set()) or not (text := to_text(ending.value)).strip():
         return None
-    if is_watched and any(task.is_error_shaped for done in outcome.steps for task in done.tasks):
+    if is_watched and any(task.is_error_shaped or task.is_overruled for done in outcome.steps for task in done.tasks):
         return None
     # The plan's own wording knows nothing of these.
     edited = [task for done in outcome.steps for task in done.tasks if task.edited]

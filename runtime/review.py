@@ -15,15 +15,15 @@ from langchain_core.tools import StructuredTool
 from ..plan.ledger import Task
 from ..plan.literal_calls import as_plan
 from ..plan.values import dump_value
-from ..prompts.exchanges import marks
+from ..prompts.exchanges import calls_made, marks
 from ..tools.catalogue import Catalogue
 from ..tools.names import RESERVED, plan_names
 from ..tools.spec import ToolSpec
-from .call_log import last_reply
+from .call_log import last_reply, without_calls
 from .context import NodeContext
 from .invocation import Draft, new_id
 from .run_record import shown, storable
-from .wrapped_model import show_to_wrappers
+from .wrapped_model import AskedAgain, show_to_wrappers
 
 
 async def next_wave(node: NodeContext, draft: Draft, earlier: list[BaseMessage]) -> list[BaseMessage]:
@@ -45,7 +45,14 @@ async def for_review(
     message.response_metadata = marks(node.run.exchanges, **facts)
     if node.run.readers and not message.usage_metadata:  # Hooks that add up tokens expect a count.
         message.usage_metadata = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
-    response = await show_to_wrappers(node, ModelResponse([message], structured), earlier)
+    try:
+        response = await show_to_wrappers(node, ModelResponse([message], structured), earlier)
+    except AskedAgain:
+        # The hook is shown it once more, in a turn where its next call does reach the model.
+        node.invocation.unwanted, node.is_sent_back = ModelResponse([message], structured), True
+        send_back(node)
+        node.run.may_replan = node.run.count_plans("replan") < node.settings.max_replans
+        return []
     node.run.exchanges, node.awaits_hooks = [], True
     node.keep_structured(response.structured_response)
     for changed in (one for one in response.result[:1] if one is not message):
@@ -98,6 +105,22 @@ def abandon_plan(node: NodeContext) -> None:
         plan.is_paused, plan.answer = False, None
 
 
+def send_back(node: NodeContext) -> None:
+    """The model is asked again, in place of the plan or the answer in hand."""
+    run = node.run
+    abandon_plan(node)
+    run.is_joining, run.may_replan = bool(run.plans or last_reply(node.state["messages"])[1]), True
+    run.answer, run.error, run.is_worded_by_model, run.is_final = None, None, False, False
+
+
+def withdrawn_calls(node: NodeContext) -> list[BaseMessage]:
+    """Takes a plan's unanswered calls out of the messages, after a hook has jumped past them."""
+    tasks = node.ledger.tasks
+    replies = calls_made(node.state["messages"]) if node.hooks.shows_calls_first else []
+    unanswered = [(m, {c["id"] for c, result in made if not result and c["id"] in tasks}) for m, made in replies]
+    return [without_calls(message, ids) for message, ids in unanswered if ids]
+
+
 def _decide(node: NodeContext, task: Task, call: ToolCall | None, result: ToolMessage | None) -> None:
     task.started = task.ended = node.budgets.clock()
     if result or not call:
@@ -106,6 +129,7 @@ def _decide(node: NodeContext, task: Task, call: ToolCall | None, result: ToolMe
     if result and result.status != "error":
         text = str(result.text)
         task.status, task.value, task.shown = "ok", dump_value(text), shown(text, node.redact)
+        task.is_overruled = task.is_write
     elif result or not call:
         task.status, task.error = "rejected", str(result.text) if result else "Middleware did not allow this call."
     else:
@@ -122,7 +146,7 @@ def _take_edits(node: NodeContext, task: Task, call: ToolCall) -> None:
     task.args = {
         key: task.args[key] if key in seen and seen[key] == value else value for key, value in call["args"].items()
     }
-    task.tool, task.edited = call["name"], True
+    task.tool, task.edited, task.is_overruled = call["name"], True, True
     if (spec := node.catalogue.by_name.get(task.tool)) and node.agent.gates.counts_as_write(spec):
         task.effect, task.is_write = "write", True
 

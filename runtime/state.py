@@ -90,7 +90,8 @@ class RunState(BaseModel):
     is_aside: bool = False  # Whether the message before the hooks is a reply that has led to no call and no answer.
     is_final: bool = False  # Whether that message is the answer as the joiner worded it.
     lacks_format: bool = False  # Whether the last reply was words, where a response format is wanted.
-    readers: list[str] = []  # The `wrap_model_call` hooks that looked at the last reply.
+    readers: list[str] = []  # The `wrap_model_call` hooks that looked at the last reply, or may look at one.
+    edited_plans: list[str] = []  # Those of whose results a hook has changed one.
     allowed: list[str] | None = None  # The tools that those hooks left, if they changed them.
     added: dict[str, dict[str, Any]] = {}  # The fields of the tools that they added.
     has_own_format: bool = False  # Whether they changed the response format.

@@ -11,7 +11,7 @@ from langgraph.types import Command
 from pydantic import ValidationError
 
 from ..configs import PlanfoldError
-from ..plan.errors import ParkedError
+from ..plan.errors import ParkedError, RefusedError
 from ..plan.ledger import Task
 from ..plan.syntax import Tool
 from ..plan.values import dump_value, is_error_shaped, load_value
@@ -127,7 +127,7 @@ class ToolCaller:
             return await ask_llm(node.models, task.args["prompt"], task.args.get("type", "str"), self._system_prompt)
         try:
             return await self.questions.call(task.id, node.config, partial(self._value, task))
-        except ParkedError:
+        except (ParkedError, RefusedError):
             raise
         except StoppedByMiddlewareError as stop:
             self.failure = self.failure or stop.__cause__
@@ -151,7 +151,9 @@ class ToolCaller:
         if (node.agent.schema.channels or (spec and spec.updates_state)) and not self.log.is_announced(task):
             # Middleware and hand-offs look for the message that holds their call.
             call = ToolCall(name=task.tool, args=task.args, id=call_id, type="tool_call")
-            state = state | {"messages": [*state["messages"], AIMessage("", tool_calls=[call], name=node.agent.name)]}
+            earlier = self.log.so_far() if spec and spec.updates_state else []
+            own = AIMessage("", tool_calls=[call], name=node.agent.name)
+            state = state | {"messages": [*state["messages"], *earlier, own]}
         config["metadata"] = config.get("metadata", {}) | {"lc_tool_call_id": call_id}
         context = CallContext(config, state, node.runtime, node.agent.tools)
         try:

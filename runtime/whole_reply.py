@@ -18,6 +18,7 @@ from ..tools.catalogue import Catalogue
 from ..tools.functions import as_tool
 from .budgets import Role
 from .context import NodeContext
+from .edited_results import forget_edited_results
 from .invocation import Draft
 from .model_calls import ModelCaller, Speaker, speaker_for
 from .replying import Asking, Replying
@@ -41,7 +42,7 @@ class WholeReplying:
 
     async def reply(self) -> WholeReply:
         node = self._node
-        node.run.readers = []
+        node.run.readers = list(node.hooks.likely_readers)
         response = await ask_through_wrappers(node, self._role, self._ask)
         message = next((one for one in reversed(response.result) if isinstance(one, AIMessage)), AIMessage(""))
         for said, draft, is_unformatted in reversed(self._attempts):
@@ -58,6 +59,10 @@ class WholeReplying:
 
     async def _ask(self, request: Request) -> Response:
         node, run, config = self._node, self._node.run, ensure_config()
+        if unwanted := node.invocation.unwanted:
+            node.invocation.unwanted = None
+            return unwanted
+        forget_edited_results(node, request.messages)
         speaker, catalogue = self._speaker(request.model), self._catalogue(request.tools)
         node.use_format(request.response_format)
         situation, wanted = self._situation(request, catalogue), node.response_format

@@ -25,6 +25,10 @@ Handler = Callable[[Request], Awaitable[Response]]
 _Layer = Callable[[Request], Awaitable[tuple[Response, list[Command[Any]]]]]
 
 
+class AskedAgain(BaseException):
+    """A hook wants another reply in place of the one that it was shown. Only the planner node can ask a model."""
+
+
 class _WatchedResponse(ModelResponse[Any]):
     on_reading: Callable[[], None] | None = None
 
@@ -44,8 +48,12 @@ async def ask_through_wrappers(node: "NodeContext", role: Role, handler: Handler
 async def show_to_wrappers(node: "NodeContext", response: Response, earlier: Sequence[Any] = ()) -> Response:
     """`earlier` holds the messages that come before it, but are not in the state yet."""
 
+    unshown = [response]
+
     async def handler(request: Request) -> Response:
-        return response
+        if not unshown:
+            raise AskedAgain
+        return unshown.pop()
 
     readers = [one for one in node.hooks.model_wrappers if one.name in node.run.readers]
     return await _through(node, readers, "planner", handler, earlier) if readers else response

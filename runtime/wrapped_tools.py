@@ -12,6 +12,7 @@ from langgraph.errors import GraphBubbleUp, is_invalid_resume
 from pydantic import ValidationError
 
 from ..configs.errors import did_you_mean
+from ..plan.errors import RefusedError
 from ..plan.ledger import Task
 from ..tools.calling import ToolOutput, describe_invalid, run_tool
 from ..tools.catalogue import Catalogue
@@ -31,6 +32,7 @@ class WrappedCall:
         self._node, self._task, self._context, self._call_id = node, task, context, call_id
         self._made: list[tuple[ToolOutput, Any]] = []  # Each with its content, before any hook could change that.
         self._raised: list[Exception] = []
+        self._is_reached = False
 
     async def run(self) -> ToolOutput:
         node, task, handler = self._node, self._task, self._make
@@ -49,6 +51,9 @@ class WrappedCall:
                 raise
             raise StoppedByMiddlewareError from error
         message = output.parts(self._call_id)[0]
+        if not self._is_reached and message and message.status == "error":
+            raise RefusedError(node.redact(str(message.text)))
+        task.is_overruled |= task.is_write and not self._is_reached
         for made, content in reversed(self._made):
             if message and message.content == content:
                 return replace(output, outcome=made.outcome)
@@ -56,6 +61,9 @@ class WrappedCall:
 
     async def _make(self, request: ToolCallRequest) -> Any:
         node, task, call = self._node, self._task, request.tool_call
+        self._is_reached = True
+        is_as_planned = call["name"] == task.tool and all(call["args"].get(k) == v for k, v in task.args.items())
+        task.is_overruled |= task.is_write and not is_as_planned
         if request.tool is None:
             hint = did_you_mean(call["name"], node.callable_tools.by_name)
             return _failure(call, f"Error: {call['name']} is not a valid tool.{hint}")

@@ -40,6 +40,11 @@ class ToolSpec:
     examples: tuple[str, ...]
     """Example requests shipped in `metadata["examples"]`."""
 
+    @property
+    def steers(self) -> bool:
+        """Whether even a read changes the run: by a Command, or by ending it with `return_direct`."""
+        return self.updates_state or self.tool.return_direct
+
     @cached_property
     def guess(self) -> Effect | None:
         """The effect to order its calls by: the declared one, or else a guess. None where there is no evidence."""

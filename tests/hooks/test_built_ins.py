@@ -111,7 +111,7 @@ def test_a_tool_that_fails_every_retry_stops_the_plan():
 
 @pytest.mark.parametrize("others", [[], [AfterModel()]])
 def test_the_model_call_limit_counts_model_calls_and_not_waves(others):
-    replies = [plan('pay("bob", balance("ann"))'), "no_such_tool(1)", plan('note("x")'), "Done."]
+    replies = [plan('pay("bob", balance("ann"))'), plan("no_such_tool(1)"), plan('note("x")'), "Done."]
     bank = Bank(replies, lc.ModelCallLimitMiddleware(run_limit=3), *others)
     assert "run limit (3/3)" in bank.ask()
     assert len(bank.prompts) == 3

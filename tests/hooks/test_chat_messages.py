@@ -3,7 +3,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import interrupt
 
 from tests.helpers import tool
-from tests.hooks.driving import APPROVE, REJECT, Chat, NativeModel, every_way, fenced
+from tests.hooks.driving import APPROVE, REJECT, Chat, NativeModel, every_way, fenced, watching
 
 
 def price(item: str) -> int:
@@ -99,10 +99,11 @@ def test_the_messages_tokens_add_up(way, first):
     assert_streamed_once(chat)
 
 
-@every_way
 @pytest.mark.parametrize("bad", [("pay", {"amount": "all"}), ("pay", {}), ("pai", {"amount": 1})])
-def test_a_faulty_native_call_is_answered_with_an_error(way, bad):
-    chat = Chat(NativeModel([bad], [("pay", {"amount": 2})], "Paid."), TOOLS, way).say()
+def test_a_faulty_native_call_is_answered_in_the_messages_only_if_hooks_saw_it(bad):
+    replies = [bad], [("pay", {"amount": 2})], "Paid."
+    assert Chat(NativeModel(*replies), TOOLS).say().calls == [("pay", 2, "success")]
+    chat = Chat(NativeModel(*replies), TOOLS, middleware=[watching]).say()
     assert chat.calls == [(bad[0], *bad[1].values(), "error"), ("pay", 2, "success")]
     assert ("amount" if bad[0] == "pay" else "pai") in chat.messages[2].text and chat.answer == "Paid."
     assert_streamed_once(chat)

@@ -6,7 +6,7 @@ from langchain_core.messages import HumanMessage, ToolMessage
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Send, interrupt
 
-from tests.helpers import PATIENCE, request, tool
+from tests.helpers import request, tool
 from tests.hooks.driving import APPROVE, Chat, Crash, NativeModel, Notes, agent_of, assert_in_pairs, every_way, fenced
 
 
@@ -37,13 +37,9 @@ def test_later_calls_see_each_update_in_program_order(way):
 
 
 @pytest.mark.parametrize("plan", ["x = [look(t) for t in 'ab']", "x = [look(same('a')), look('b')]"])
-def test_reads_that_end_out_of_order_are_reduced_in_order(plan):
-    second_has_ended = asyncio.Event()
-
+def test_reads_are_reduced_in_program_order_however_long_they_take(plan):
     async def look(text: str):
-        if text == "a":
-            await asyncio.wait_for(second_has_ended.wait(), PATIENCE)
-        second_has_ended.set()
+        await asyncio.sleep(0.02 * (text == "a"))
         return Command(update={"notes": [text]})
 
     tools = [tool(look, "read"), tool(lambda text: text, "read", "same"), tool(read_notes, "write")]

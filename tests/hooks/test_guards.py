@@ -20,7 +20,7 @@ def test_a_guard_sees_real_arguments_before_the_call(Guard, strategy, is_async):
     guard = Guard(lambda message: made_before.append(len(bank.writes)) if payments(message) else None)
     bank, made_before = Bank([PAYS], guard, strategy=strategy, is_async=is_async), []
     assert bank.ask() == "All paid."
-    assert guard.waves == [[("balance", "ann")], [("pay", "bob", 50), ("note", "paid bob")]]
+    assert guard.waves == [[("balance", "ann")], [("pay", "bob", 50)], [("note", "paid bob")]]
     assert (made_before, bank.writes) == ([0], [("bob", 50), "paid bob"])
 
 
@@ -35,7 +35,7 @@ PROGRAMS = [
     "i = 0\nwhile i < 3:\n    i += len(note(str(i))) // 5",
     'note("a")\nb = balance("ann")\nnote("b")\npay("cy", b)\nnote("a")',
     'def settle(n):\n    pay(n, balance(n))\n    note(n)\n[settle(n) for n in ["ann"]]\nsettle("bob")',
-    'for n in [5000, 1]:\n    try:\n        pay("ann", n)\n        break\n    except ValueError:\n        note("again")',
+    'for n in [5000, 1]:\n    try:\n        pay("ann", n)\n        break\n    except ValueError:\n        note("x")',
     'a = balance("ann")\nb = balance("ann")\npay("cy", a + b)',
 ]
 

@@ -55,7 +55,9 @@ def test_llm_does_not_get_round_the_model_call_limit():
     assert len(bank.prompts) == 1
 
 
-@pytest.mark.parametrize("middleware", [lc.TodoListMiddleware(), lc.ModelRetryMiddleware(), pass_on, AfterModel()])
+@pytest.mark.parametrize(
+    "middleware", [lc.TodoListMiddleware(), lc.dynamic_prompt(lambda _: "Hi."), pass_on, AfterModel()]
+)
 def test_llm_stays_where_no_hook_could_be_guarding_the_model(middleware):
     assert Bank([ASKS_A_MODEL, "Oslo"], middleware).ask() == "Oslo"
 
@@ -131,6 +133,13 @@ def test_a_result_redacted_in_the_request_never_reaches_the_model():
     bank.ask()
     bank.ask("Hi.")
     assert "***" in bank.prompts[1] and EMAIL not in str(bank.prompts)
+
+
+def test_a_repair_does_not_show_what_was_redacted():
+    replies = [plan(f'c = contact("ann")\nprint(c)\nnote(c["{key}"])') for key in ("town", "city")]
+    bank = Bank([*replies, plan("print(c)"), "Done."], redacting(list))
+    assert (bank.ask(), bank.writes) == ("Done.", ["Oslo"])
+    assert EMAIL not in str(bank.prompts)
 
 
 def test_agent_hooks_run_once_a_turn():
