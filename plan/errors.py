@@ -50,7 +50,7 @@ class ParkedError(Exception):
     """A tool has asked the user something. Its call is made again once there is an answer."""
 
 
-class RefusedError(Exception):
+class NotAllowedError(Exception):
     """A guard has kept the call from being made."""
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from ..configs import Settings
-from .errors import ParkedError, RefusedError, clip
+from .errors import NotAllowedError, ParkedError, clip
 from .ledger import Task
 from .syntax import Tool
 
@@ -81,7 +81,7 @@ class Runner:
             except ParkedError:
                 task.status, task.tries, task.decided_at = "waiting", 0, ""  # Its approval has been claimed.
                 return
-            except RefusedError as refusal:
+            except NotAllowedError as refusal:
                 task.status, task.tries, task.review, task.error = "rejected", 0, "refused", clip(str(refusal), 1000)
                 return
             except Exception as error:

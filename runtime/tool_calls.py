@@ -11,7 +11,7 @@ from langgraph.types import Command
 from pydantic import ValidationError
 
 from ..configs import PlanfoldError
-from ..plan.errors import ParkedError, RefusedError
+from ..plan.errors import NotAllowedError, ParkedError
 from ..plan.ledger import Task
 from ..plan.syntax import Tool
 from ..plan.values import dump_value, is_error_shaped, load_value
@@ -127,7 +127,7 @@ class ToolCaller:
             return await ask_llm(node.models, task.args["prompt"], task.args.get("type", "str"), self._system_prompt)
         try:
             return await self.questions.call(task.id, node.config, partial(self._value, task))
-        except (ParkedError, RefusedError):
+        except (ParkedError, NotAllowedError):
             raise
         except StoppedByMiddlewareError as stop:
             self.failure = self.failure or stop.__cause__

@@ -12,7 +12,7 @@ from langgraph.errors import GraphBubbleUp, is_invalid_resume
 from pydantic import ValidationError
 
 from ..configs.errors import did_you_mean
-from ..plan.errors import RefusedError
+from ..plan.errors import NotAllowedError
 from ..plan.ledger import Task
 from ..tools.calling import ToolOutput, describe_invalid, run_tool
 from ..tools.catalogue import Catalogue
@@ -52,7 +52,7 @@ class WrappedCall:
             raise StoppedByMiddlewareError from error
         message = output.parts(self._call_id)[0]
         if not self._is_reached and message and message.status == "error":
-            raise RefusedError(node.redact(str(message.text)))
+            raise NotAllowedError(node.redact(str(message.text)))
         task.is_overruled |= task.is_write and not self._is_reached
         for made, content in reversed(self._made):
             if message and message.content == content:

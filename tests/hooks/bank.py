@@ -39,6 +39,12 @@ class Bank:
             self.writes.append((name, amount))
             return "paid"
 
+        def refund(id: str) -> str:
+            self.writes.append(id)
+            return "refunded"
+
+        writes = [tool(pay, "write"), tool(refund, "write")]
+
         def note(text: str) -> str:
             self.writes.append(text)
             return "noted"
@@ -46,7 +52,7 @@ class Bank:
         self.model = ScriptedModel(replies)
         self.agent = create_agent(
             self.model,
-            [tool(balance, "read"), tool(contact, "read"), tool(pay, "write"), tool(note, "write"), *tools],
+            [tool(balance, "read"), tool(contact, "read"), *writes, tool(note, "write"), *tools],
             middleware=middleware,
             checkpointer=InMemorySaver(),
             settings=Settings(retry_backoff=0, **settings or {}),

@@ -12,6 +12,7 @@ from tests.hooks.bank import EMAIL, AfterModel, Bank, plan
 
 both_ways = pytest.mark.parametrize("is_async", [False, True])
 LOOKS_UP = plan('c = contact("ann")\nnote(c["city"])\nprint(c)')
+REFUNDS = plan('[refund(n) for n in ["ann", "bob", "cy"]]\nanswer("All paid.")')  # They name different things.
 PAYS_ALL = plan('[pay(n, 1) for n in ["ann", "bob", "cy"]]\nanswer("All paid.")')
 
 
@@ -131,9 +132,9 @@ def test_the_tool_call_limit_allows_just_so_many(program):
 
 
 def test_the_tool_call_limit_can_end_the_run_or_raise():
-    bank = Bank([PAYS_ALL], lc.ToolCallLimitMiddleware(run_limit=2, exit_behavior="end"))
+    bank = Bank([REFUNDS], lc.ToolCallLimitMiddleware(run_limit=2, exit_behavior="end"))
     assert "limit reached" in bank.ask()
-    raising = Bank([PAYS_ALL], lc.ToolCallLimitMiddleware(run_limit=2, exit_behavior="error"))
+    raising = Bank([REFUNDS], lc.ToolCallLimitMiddleware(run_limit=2, exit_behavior="error"))
     with pytest.raises(Exception, match="limit reached"):
         raising.ask()
     assert bank.writes == raising.writes == []
@@ -173,13 +174,13 @@ def test_each_decision_of_a_person(mode, decision, writes, answer, is_async):
 
 @pytest.mark.parametrize("mode", ["batched", "per_call"])
 def test_a_person_decides_each_item_of_a_comprehension(mode):
-    bank = Bank([PAYS_ALL, "Two paid."], lc.HumanInTheLoopMiddleware({"pay": True}, interrupt_mode=mode))
+    bank = Bank([REFUNDS, "Two paid."], lc.HumanInTheLoopMiddleware({"refund": True}, interrupt_mode=mode))
     pauses, kinds = bank.ask(), {"ann": "approve", "bob": "reject", "cy": "approve"}
     if mode == "batched":
         bank.decide(*({"type": kind} for kind in kinds.values()))
     else:
-        bank.send(Command(resume={pause.id: {"type": kinds[pause.value["args"]["name"]]} for pause in pauses}))
-    assert (bank.out["messages"][-1].text, sorted(bank.writes)) == ("Two paid.", [("ann", 1), ("cy", 1)])
+        bank.send(Command(resume={pause.id: {"type": kinds[pause.value["args"]["id"]]} for pause in pauses}))
+    assert (bank.out["messages"][-1].text, sorted(bank.writes)) == ("Two paid.", ["ann", "cy"])
 
 
 @pytest.mark.parametrize("mode", ["batched", "per_call"])
