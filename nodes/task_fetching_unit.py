@@ -215,7 +215,7 @@ async def _messages(node: NodeContext, caller: ToolCaller, draft: Draft) -> list
     return messages + await next_wave(node, draft, messages) if is_wave else messages
 
 
-def _turn(node: NodeContext) -> list[BaseMessage]:
+def _turn(node: NodeContext) -> list[Any]:
     return [*takewhile(lambda message: message.id != node.run.request_id, reversed(node.state["messages"]))][::-1]
 
 
