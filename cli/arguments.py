@@ -46,6 +46,8 @@ def make_parser() -> ArgumentParser:
     resume.add_argument("id", metavar="ID", nargs="?", help="default: the latest run that has not ended")
     resume.add_argument("--approve", action="store_true", help="approve the calls that are waiting, and no later ones")
     resume.add_argument("--reject", action="store_true", help="reject the calls that are waiting")
+    answer = "answer a tool's question, as text or as json:VALUE; repeatable, in the order shown"
+    resume.add_argument("--answer", action="append", default=[], metavar="TEXT", help=answer)
 
     runs = command("runs", "history_commands:runs", "list or delete stored runs", _json)
     runs.add_argument("--delete", metavar="ID", nargs="+", help="delete these runs, or 'all'")

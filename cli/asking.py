@@ -14,10 +14,18 @@ def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
+def actions_in(request: Any) -> list[Action]:
+    """The calls that an interrupt wants approved. It has none if it is a tool's own question."""
+    match request:
+        case {"action_requests": [*actions], "review_configs": _} if all(map(_is_action, actions)):
+            return actions
+    return []
+
+
 def describe(action: Action) -> str:
     """Whole, however long: what is approved is what runs."""
     arguments = [f"    {name} = {json.dumps(value, ensure_ascii=False)}" for name, value in action["args"].items()]
-    notes = [f"    ({line})" for line in action["description"].splitlines()[1:]]
+    notes = [f"    ({line})" for line in action.get("description", "").splitlines()[1:]]
     return "\n".join([f"  {action['name']}", *arguments, *notes])
 
 
@@ -45,6 +53,13 @@ def ask(actions: list[Action]) -> list[Decision]:
 def read_line(prompt: str) -> str:
     print(prompt, end="", file=sys.stderr, flush=True)  # input() would write the prompt to stdout.
     return input()
+
+
+def _is_action(action: Any) -> bool:
+    match action:
+        case {"name": str(), "args": dict()}:
+            return isinstance(action.get("description", ""), str)
+    return False
 
 
 def _decide(action: Action) -> Decision:

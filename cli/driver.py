@@ -1,4 +1,4 @@
-"""Takes a stored run forward: streams it, asks for approvals, and says how it ended."""
+"""Takes a stored run forward: streams it, asks for approvals and answers, and says how it ended."""
 
 import asyncio
 import os
@@ -6,14 +6,14 @@ import re
 import secrets
 import sys
 from argparse import Namespace
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, redirect_stdout
 from typing import Any, Self
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.store.sqlite.aio import AsyncSqliteStore
-from langgraph.types import Command
+from langgraph.types import Command, Interrupt, StateSnapshot
 from pydantic import ValidationError
 
 from ..configs import PlanfoldError, Settings, UsageError
@@ -24,11 +24,13 @@ from ..retrieval.store import key_of
 from ..runtime.plan_cache import SCOPE_KEY
 from . import asking
 from .history import LOCK_SECONDS, History, StoredRun
-from .plain import say, show, show_json
+from .plain import counted, say, show, show_json
+from .questions import ask_question, read_answer, show_question
 from .report import write_report
 from .setup import check_writable, given_options, open_index, require_callable
 from .view import View, summary
 
+Replies = dict[str, Any]  # By the id of the interrupt.
 _MAY_HOLD_SECRET = re.compile(r"https?://.*[@?]", re.IGNORECASE)
 
 
@@ -73,36 +75,55 @@ class Driver:
         self._loop.close()
         self._held.__exit__(*error)
 
-    def start(self, given: dict[str, Any] | None, decision: str | None = None) -> int:
-        """`None` continues the run. `decision` answers for calls that already wait. Returns the exit code."""
+    def start(self, given: dict[str, Any] | None, decision: str | None = None, answers: Sequence[str] = ()) -> int:
+        """`None` continues the run. `decision` and `answers` are for what already waits. Returns the exit code."""
         try:
             waiting = self._loop.run(self._waiting()) if given is None else []
+            replies = self._given_replies(waiting, decision, answers)
             waiting = waiting or self._loop.run(self._advance(given))
-            while waiting and (decisions := self._decide(waiting, decision)):
-                decision = None
+            while waiting and (replies := replies or self._ask(waiting)):
                 try:
-                    waiting = self._loop.run(self._advance(Command(resume={"decisions": decisions})))
+                    waiting = self._loop.run(self._advance(Command(resume=replies)))
                 except ValidationError as error:
                     say(error.errors()[0]["msg"].removeprefix("Value error, "))
+                    waiting = self._loop.run(self._waiting())  # Other answers may have been taken.
+                replies = {}
         except (KeyboardInterrupt, PlanfoldError):
             if self.run.record.get("tasks") or self.run.record.get("plans") or self._has_begun_calls:
                 say(f"Finished calls are kept. To go on: planfold resume {self.run.id}")
             raise
-        return self._finish()
+        return self._finish(waiting)
 
-    def _decide(self, waiting: list[asking.Action], decision: str | None) -> list[asking.Decision] | None:
-        if decision:
-            return [{"type": decision}] * len(waiting)
-        if not asking.can_ask():
-            asking.show_waiting(waiting)
-            return None
-        try:
-            return asking.ask(waiting)
-        except EOFError:
-            return None
+    def _given_replies(self, waiting: list[Interrupt], decision: str | None, answers: Sequence[str]) -> Replies:
+        questions = [one for one in waiting if not asking.actions_in(one.value)]
+        if len(answers) > len(questions):
+            raise UsageError(
+                f"Run {self.run.id} has {counted(len(questions), 'open question')}, but got "
+                f"{counted(len(answers), 'answer')}. `planfold resume {self.run.id}` shows what it waits for."
+            )
+        replies = {one.id: read_answer(typed, one) for one, typed in zip(questions, answers, strict=False)}
+        for one in waiting:
+            if decision and (actions := asking.actions_in(one.value)):
+                replies[one.id] = {"decisions": [{"type": decision}] * len(actions)}
+        return replies
 
-    async def _advance(self, given: Any) -> list[asking.Action]:
-        waiting: list[asking.Action] = []
+    def _ask(self, waiting: list[Interrupt]) -> Replies:
+        """Empty if nobody is there to reply."""
+        replies: Replies = {}
+        for one in waiting:
+            actions = asking.actions_in(one.value)
+            if asking.can_ask():
+                try:
+                    replies[one.id] = {"decisions": asking.ask(actions)} if actions else ask_question(one)
+                except EOFError:
+                    return {}
+            elif actions:
+                asking.show_waiting(actions)
+            else:
+                show_question(one)
+        return replies
+
+    async def _advance(self, given: Any) -> list[Interrupt]:
         view = View(sys.stdout if sys.stdout.isatty() and not self._json else None)
         async with self._agent() as agent:
             # Tools may print, and stdout is the answer's.
@@ -112,23 +133,24 @@ class Driver:
                     if mode == "custom":
                         self._has_begun_calls |= isinstance(update, dict) and update.get("type") == "task"
                         view.handle(update)
-                    elif "__interrupt__" in update:
-                        waiting = update["__interrupt__"][0].value["action_requests"]
-                    elif record := (next(iter(update.values())) or {}).get("run"):
+                    elif record := _record_in(update):
                         self.run.record = record
                         await asyncio.to_thread(self._history.keep, self.run)
-            if not self.run.has_ended and not waiting:  # The process died between the last step and its listing.
-                self.run.record = (await agent.aget_state(self._config)).values["run"]
-                await asyncio.to_thread(self._history.keep, self.run)
-        self._streamed = view.answer
-        return waiting
+            self._streamed = view.answer
+            if self.run.has_ended:
+                return []
+            state = await agent.aget_state(self._config)
+        if not state.next:  # The process died between the last step and its listing.
+            self.run.record = state.values["run"]
+            await asyncio.to_thread(self._history.keep, self.run)
+        return _unanswered(state)
 
-    async def _waiting(self) -> list[asking.Action]:
+    async def _waiting(self) -> list[Interrupt]:
         async with self._agent() as agent:
             state = await agent.aget_state(self._config)
         if not state.values:
             raise PlanfoldError(f"Run {self.run.id} stopped before it had done anything. Make the request again.")
-        return state.interrupts[0].value["action_requests"] if state.interrupts else []
+        return _unanswered(state)
 
     @asynccontextmanager
     async def _agent(self) -> AsyncIterator[Graph]:
@@ -142,7 +164,7 @@ class Driver:
                 await (store := await stack.enter_async_context(store)).setup()
             yield create_agent(settings.model, self.index, settings.strategy, None, None, settings, saver, store)
 
-    def _finish(self) -> int:
+    def _finish(self, waiting: list[Interrupt]) -> int:
         record = self.run.record
         if self._json:
             show_json({"answer": record["answer"], "run": record})
@@ -150,12 +172,25 @@ class Driver:
             show(record["answer"])
         if self._report:
             write_report(record, self._report)
-        if record["status"] == "paused":
+        if waiting:
             resume = f"planfold resume {self.run.id}"
-            say(f"Paused. To approve: {resume} --approve\nTo refuse: {resume} --reject")
+            questions = sum(not asking.actions_in(one.value) for one in waiting)
+            ways = [f"To approve: {resume} --approve", f"To refuse: {resume} --reject"] * (questions < len(waiting))
+            ways += [f"To answer: {resume}{' --answer TEXT' * questions}"] * bool(questions)
+            say("Paused. " + "\n".join(ways))
         else:
             say(summary(record))
         return int(record["status"] != "ok")
+
+
+def _record_in(update: dict[str, Any]) -> dict[str, Any] | None:
+    """A node that writes a key twice, as with tools' Commands, gives a list of updates."""
+    parts = [part for given in update.values() for part in (given if isinstance(given, list) else [given])]
+    return next((part["run"] for part in reversed(parts) if isinstance(part, dict) and part.get("run")), None)
+
+
+def _unanswered(state: StateSnapshot) -> list[Interrupt]:
+    return [one for task in state.tasks if task.result is None for one in task.interrupts]
 
 
 def _return_to(stored: StoredRun, typed: dict[str, Any]) -> dict[str, Any]:

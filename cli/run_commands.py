@@ -51,4 +51,4 @@ def resume(args: Namespace) -> int:
     from .driver import Driver
 
     with Driver(args, stored) as driver:
-        return driver.start(None, "approve" if approves else "reject" if args.reject else None)
+        return driver.start(None, "approve" if approves else "reject" if args.reject else None, args.answer)

@@ -15,6 +15,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..configs import PlanfoldError, Settings, UsageError
+from ..configs.secrets import Redactor
 from ..graphs import create_agent
 from ..plan.checker import check_plan
 from ..plan.saved import read_saved
@@ -108,7 +109,16 @@ def make_server(index: ToolIndex, settings: Settings, *, allow_writes: bool) -> 
                     faults.append(f"line {step.line}: {tool.name} is a write, and this server has no --allow-writes.")
         if faults:
             raise ToolError("Nothing was run.\n" + "\n".join(faults))
-        record: dict[str, Any] = (await agent.ainvoke({"messages": [], "saved_plan": plan}))["run"]
+        out = await agent.ainvoke({"messages": [], "saved_plan": plan})
+        record: dict[str, Any] = out["run"]
+        if questions := [str(one.value) for one in out.get("__interrupt__", ())]:
+            done = ", ".join(dict.fromkeys(task["tool"] for task in record["tasks"] if task["tries"])) or "none"
+            raise ToolError(
+                Redactor()(
+                    f"The plan stopped at a tool's question, which this server cannot pass on: {'; '.join(questions)}\n"
+                    f"Tools that had already run: {done}. Run the plan with `planfold exec` to answer it."
+                )
+            )
         if record["status"] != "ok":
             raise ToolError(record["answer"])
         return record["answer"]
