@@ -21,6 +21,7 @@ from typing import Any
 
 import pytest
 
+from benchmarks.dropin_causes import STREAMING, cause_of
 from benchmarks.markdown import table
 from planfold.configs.paths import cache_dir
 
@@ -28,7 +29,12 @@ ROOT = Path(__file__).resolve().parent.parent
 AGENT_TESTS = "tests/unit_tests/agents"
 # These start shells, reach providers, or check types and drawings.
 LEFT_OUT = ("*shell*", "*_spec.py", "*integration*", "*typing*", "*diagram*")
-NEEDED = {"pip": "pip", "pytest_asyncio": "pytest-asyncio", "pytest_mock": "pytest-mock", "pytest_timeout": "pytest-timeout"}
+NEEDED = {
+    "pip": "pip",
+    "pytest_asyncio": "pytest-asyncio",
+    "pytest_mock": "pytest-mock",
+    "pytest_timeout": "pytest-timeout",
+}
 Outcomes = dict[str, str | None]  # Each test that built an agent, with its error.
 
 
@@ -79,7 +85,9 @@ def run(system: str, folder: Path, tests: list[str]) -> Outcomes:
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "outcomes.json")
         command = [sys.executable, "-c", code, system, output, *tests]
-        done = subprocess.run(command, cwd=folder, env=variables | {"PYTHONPATH": path}, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, cwd=folder, env=variables | {"PYTHONPATH": path}, capture_output=True, text=True, check=False
+        )
         if not (outcomes := output.exists() and json.loads(output.read_text())):
             sys.exit(f"No test built an agent:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
         return outcomes
@@ -114,14 +122,13 @@ def main() -> None:
     unstreamed = run("unstreamed", folder, list(failed)) if failed else {}
     causes = {test: STREAMING if unstreamed.get(test, "") is None else cause_of(test) for test in failed}
     for test in sorted(failed, key=causes.__getitem__) if options.failures else ():
-        print(f"{causes[test]}: {test.removeprefix(AGENT_TESTS + '/')}\n    {' '.join((unstreamed.get(test) or failed[test]).split())[:300]}")
+        error = " ".join((unstreamed.get(test) or failed[test]).split())
+        print(f"{causes[test]}: {test.removeprefix(AGENT_TESTS + '/')}\n    {error[:300]}")
     print(table(["Cause of failure", "Tests"], Counter(causes.values()).most_common()))
     passed = len(counted) - len(failed)
-    print(f"\n{passed} of the {len(counted)} tests of {folder.name} that build an agent pass ({passed / len(counted):.0%}).")
+    share = passed / len(counted)
+    print(f"\n{passed} of the {len(counted)} tests of {folder.name} that build an agent pass ({share:.0%}).")
 
-
-STREAMING = "S"
-def cause_of(test): return "?"
 
 if __name__ == "__main__":
     main()
