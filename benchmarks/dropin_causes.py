@@ -1,4 +1,4 @@
-"""Why LangChain's tests fail with Planfold's `create_agent`: patterns on their names, model-labelled from their errors."""
+"""Why LangChain's tests fail with Planfold: patterns on their names, model-labelled from their errors."""
 
 import re
 

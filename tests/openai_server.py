@@ -41,7 +41,8 @@ class OpenAIServer:
             return JSONResponse({"error": {"message": reply.message}}, reply.status, reply.headers)
         if not self.requests[-1].get("stream"):
             choice = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
-            return JSONResponse({"id": "1", "object": "chat.completion", "choices": [choice]})
+            usage = USAGE | {"total_tokens": 110}
+            return JSONResponse({"id": "1", "object": "chat.completion", "choices": [choice], "usage": usage})
         return StreamingResponse(
             _stream(Text(reply) if isinstance(reply, str) else reply), 200, None, "text/event-stream"
         )
