@@ -148,7 +148,11 @@ def test_a_front_end_sees_a_call_before_it_ends_and_its_result_before_the_next(s
     assert sorted(m["content"] for m in seen if m["type"] == "tool") == ["acme/bo", first, second]
     assert not any("get_signal" in str(message["content"]) for message in seen)
     stored = client.threads.get_state(thread)["values"]["messages"]
-    assert {message["id"] for message in seen} - {stored[0]["id"]} == {message["id"] for message in stored[1:]}
+    seen_ids, stored_ids = ({one["id"] for one in some} - {stored[0]["id"]} for some in (seen, stored))
+    # Beside a `before_model` hook, a plan's waves are stored as one message.
+    assert seen_ids == stored_ids if graph == "plain" else seen_ids >= stored_ids
+    seen_calls, stored_calls = ({c["id"] for one in some for c in one.get("tool_calls", ())} for some in (seen, stored))
+    assert (seen_calls, len(stored_calls)) == (stored_calls, 3)
     replies = [message for message in stored if message["type"] == "ai"]
     assert {reply["name"] for reply in replies} == {graph}
     assert tokens(replies) == 220
