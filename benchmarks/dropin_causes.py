@@ -30,7 +30,6 @@ _CAUSES = {
     ),
     "A hook's changes to `request.messages` are not stored": "retry_preserves_messages",
     "A tool that middleware hides cannot be called": "runs_a_tool_the_user_has",
-    "A refusal's `ToolMessage` loses its `additional_kwargs`": "each_decision.per_call-reject",
 }
 
 

@@ -2,11 +2,8 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
-from itertools import takewhile
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage
-from langgraph.graph import add_messages
 from langgraph.types import Overwrite
 
 from ..configs import PlanfoldError
@@ -16,18 +13,15 @@ from ..plan.errors import PlanError
 from ..plan.ledger import Ledger
 from ..plan.scheduler import Outcome, Scheduler
 from ..plan.syntax import Step
-from ..prompts.exchanges import Exchange, calls_made, calls_of_plan, digest, marks, marks_of
-from ..prompts.observations import findings, observation
-from ..prompts.situation import last_request
+from ..prompts.observations import findings
 from ..runtime.budgets import BudgetSpentError
-from ..runtime.call_log import as_one_reply
 from ..runtime.context import NodeContext
 from ..runtime.edited_results import findings_without_edited
-from ..runtime.invocation import Draft, PlanBegins, new_id
+from ..runtime.invocation import Draft, PlanBegins
+from ..runtime.plan_messages import plan_messages
 from ..runtime.plan_report import plan_report
-from ..runtime.replying import fenced
 from ..runtime.results import Entry, entries
-from ..runtime.review import abandon_plan, native_tools, next_wave, take_decisions
+from ..runtime.review import abandon_plan, native_tools, take_decisions
 from ..runtime.state import Update
 from ..runtime.tool_calls import ALREADY_DECIDED, ToolCaller
 from ..tools.threads import in_thread
@@ -138,7 +132,7 @@ async def run_plan(node: NodeContext, begun: PlanBegins | Draft | None) -> Updat
         run.is_joining, run.origin = before.is_joining, before.origin
         run.reason, run.may_be_bare = before.reason, before.may_be_bare
         run.take_words(draft)
-    update: Update = {"messages": await _messages(node, caller, draft) if draft.kind == "plan" else []}
+    update: Update = {"messages": await plan_messages(node, caller, draft) if draft.kind == "plan" else []}
     if caller.questions.open or node.state.get("questions"):
         update |= {"questions": caller.questions.open, "answers": Overwrite(caller.questions.answers_to_keep)}
     return update | {"ledger": await node.stored_ledger(), "results": node.results.stored}
@@ -189,54 +183,6 @@ async def _note_outcome(
     is_large = sum(len(task.value) for task in tasks) > _LARGE
     kept = await in_thread(write_down) if is_large else write_down()
     await node.results.update([name for done in outcome.steps for name in done.step.binds], kept, node.large_values)
-
-
-async def _messages(node: NodeContext, caller: ToolCaller, draft: Draft) -> list[BaseMessage]:
-    """The calls that have ended, those that wait, and what tools' Commands add."""
-    run, tasks = node.run, node.ledger.tasks.values()
-    plan, needs_a_person = run.plans[-1], any(task.status == "pending" and not node.must_review(task) for task in tasks)
-    is_wave = plan.is_paused and not (needs_a_person or caller.has_questions())
-    for task in tasks if is_wave else ():
-        if task.status in ("waiting", "approved"):  # It turned out to wait for a call that is only now shown.
-            task.status, task.review = "pending", ""
-    failure = " ".join(plan.failures[:3]) or "This call was not made."
-    messages = caller.log.messages(is_paused=plan.is_paused, is_wave=is_wave, failure=failure)
-    if not (plan.is_paused or draft.reviewed_tools):
-        _keep_exchange(node, draft, messages)
-        if node.hooks.having("before_model"):
-            messages += as_one_reply(add_messages(_turn(node), messages), draft.id)  # type: ignore[arg-type]
-    added = caller.commands.apply(is_paused=plan.is_paused)
-    if request := last_request(added):  # Otherwise it would be taken for a new request.
-        run.request_id = request.id = request.id or new_id()
-    if plan.is_paused and not is_wave:  # The calls that wait stay last.
-        place = next((place for place, message in enumerate(messages) if message.id == run.open_message), len(messages))
-        return [*messages[:place], *added, *messages[place:]]
-    messages += added
-    return messages + await next_wave(node, draft, messages) if is_wave else messages
-
-
-def _turn(node: NodeContext) -> list[Any]:
-    return [*takewhile(lambda message: message.id != node.run.request_id, reversed(node.state["messages"]))][::-1]
-
-
-def _keep_exchange(node: NodeContext, draft: Draft, messages: list[BaseMessage]) -> None:
-    """What the model is told of the plan goes in the plan's last message, or else waits for the next."""
-    run, plan, replaced = node.run, node.run.plans[-1], {message.id for message in messages}
-    turn = _turn(node)
-    is_corrected = any(message.id in replaced for message in turn)
-    made = calls_of_plan(calls_made(add_messages(turn, messages) if is_corrected else [*turn, *messages]), draft.id)  # type: ignore[arg-type]
-    exchange = draft.exchange or Exchange(reply=node.redact(fenced(plan.text)))
-    if draft.call_ids and node.hooks.middleware and made and not plan.errors:
-        exchange.reply = ""  # The messages hold the native calls and their whole results.
-    else:
-        exchange.plan, exchange.results, exchange.digest = draft.id, observation(plan), digest(made)
-    run.exchanges.append(exchange)
-    for name in (name for step in plan.steps for name in step.results) if node.hooks.asks_in_planner else ():
-        if entry := node.results.stored.get(name):
-            node.results.stored[name] = entry | {"plan": draft.id, "digest": str(digest(made))}
-    if message := next((message for message in reversed(messages) if isinstance(message, AIMessage)), None):
-        earlier = [Exchange(**one) for one in marks_of(message).get("exchanges", ())]
-        message.response_metadata, run.exchanges = marks([*earlier, *run.exchanges], plan=draft.id), []
 
 
 async def _recover(node: NodeContext) -> Draft | None:

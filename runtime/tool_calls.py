@@ -158,7 +158,7 @@ class ToolCaller:
         context = CallContext(config, state, node.runtime, node.agent.tools)
         try:
             if node.hooks.tool_wrappers or not spec:
-                output = await WrappedCall(node, task, context, call_id).run()
+                output = await self._wrapped(task, context, call_id)
             else:
                 output = await run_tool(spec, task.args, context, call_id)
         except ParentCommand as raised:  # From an agent that the tool called, and so meant for this graph.
@@ -169,3 +169,11 @@ class ToolCaller:
         if message and (message.artifact is not None or node.hooks.middleware or (spec and spec.tool.return_direct)):
             self.log.outputs[task.id] = message
         return output.result(task.tool, message).value
+
+    async def _wrapped(self, task: Task, context: CallContext, call_id: str) -> ToolOutput:
+        call = WrappedCall(self._node, task, context, call_id)
+        try:
+            return await call.run()
+        finally:
+            if call.refusal:
+                self.log.outputs[task.id] = call.refusal

@@ -33,6 +33,7 @@ class WrappedCall:
         self._made: list[tuple[ToolOutput, Any]] = []  # Each with its content, before any hook could change that.
         self._raised: list[Exception] = []
         self._is_reached = False
+        self.refusal: ToolMessage | None = None  # A guard's error, given in place of the call.
 
     async def run(self) -> ToolOutput:
         node, task, handler = self._node, self._task, self._make
@@ -52,6 +53,7 @@ class WrappedCall:
             raise StoppedByMiddlewareError from error
         message = output.parts(self._call_id)[0]
         if not self._is_reached and message and message.status == "error":
+            self.refusal = message
             raise NotAllowedError(node.redact(str(message.text)))
         task.is_overruled |= task.is_write and not self._is_reached
         for made, content in reversed(self._made):

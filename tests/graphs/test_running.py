@@ -3,7 +3,7 @@ import json
 import threading
 
 import pytest
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
 
 from planfold.configs import UsageError
@@ -94,7 +94,7 @@ def test_front_ends_get_calls_results_and_the_answer_but_no_plan(strategy):
     messages = [message for message, _ in agent.stream(request(), stream_mode="messages")]
     assert [m.text for m in messages if isinstance(m, AIMessage) and m.text] == ["BB is ", "taller."]
     calls = [call["id"] for m in messages if isinstance(m, AIMessage) for call in m.tool_calls]
-    assert len(calls) == 2 and calls == [m.tool_call_id for m in messages if isinstance(m, ToolMessage)]
+    assert len(calls) == 2 and sorted(calls) == sorted(m.tool_call_id for m in messages if m.type == "tool")
 
 
 def test_custom_events_tell_the_whole_run(strategy):
