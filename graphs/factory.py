@@ -27,7 +27,6 @@ from .rewoo import build_rewoo
 
 Tools = Iterable[BaseTool | Callable[..., Any] | dict[str, Any]] | ToolIndex
 _BUILDERS = {"llmcompiler": build_llm_compiler, "rewoo": build_rewoo}
-_BY_INTENTS = "reinvoke", "auto"
 _NODES = {"model": "planner", "tools": "task_fetching_unit"}  # LangChain's names for them.
 
 
@@ -75,7 +74,8 @@ def create_agent(
         any(map(may_jump_to_tools, middleware)),
         bool(interrupt_before or interrupt_after),
     )
-    if hooks.model_guard and (settings.intents == "on" or (settings.retrieval, settings.intents) == _BY_INTENTS):
+    needs_intents = settings.intents == "on" or (settings.retrieval == "reinvoke" and settings.intents == "auto")
+    if hooks.model_guard and needs_intents:
         raise UsageError(
             f"The middleware '{hooks.model_guard}' would not see the model call that extracts intents. "
             "Use Settings(intents='off')."

@@ -40,6 +40,10 @@ def marks_of(message: BaseMessage) -> dict[str, Any]:
     return found if isinstance(found, dict) and found.get("version") == VERSION else {}
 
 
+def exchanges_of(message: BaseMessage) -> list[Exchange]:
+    return [Exchange(**one) for one in marks_of(message).get("exchanges", ())]
+
+
 def calls_made(messages: Iterable[BaseMessage]) -> list[tuple[AIMessage, list[Made]]]:
     """Each AI message with its calls and their results. Some models use an id again in a later message."""
     replies: list[tuple[AIMessage, dict[str | None, ToolMessage]]] = []

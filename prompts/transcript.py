@@ -10,7 +10,7 @@ from ..configs.secrets import Redactor
 from ..plan.errors import clip
 from ..plan.values import to_text
 from .excerpt import excerpt, shares, size
-from .exchanges import Exchange, Made, calls_made, calls_of_plan, digest, marks_of
+from .exchanges import Exchange, Made, calls_made, calls_of_plan, digest, exchanges_of, marks_of
 from .observations import RESULTS, marked
 
 Content = str | list[Any]
@@ -136,7 +136,7 @@ class _Writer:
 
     def write(self, turn: Sequence[BaseMessage], unstored: Sequence[Exchange], budget: int) -> None:
         replies, self._was_edited = calls_made(turn), False
-        stored = [[Exchange(**one) for one in marks_of(reply).get("exchanges", ())] for reply, _ in replies]
+        stored = [exchanges_of(reply) for reply, _ in replies]
         plans = [one for group in (*stored, unstored) for one in group if one.plan]
         cut = plans[: _first_kept([min(len(one.results), self._limit) for one in plans], budget)]
         limits = {one.plan: self._limit for one in plans} | {one.plan: _FOLDED_CHARS for one in cut}

@@ -15,7 +15,7 @@ from ..configs.secrets import Redactor
 from ..models.langgraph_compat import streams_messages
 from ..plan.ledger import FINISHED, Task
 from ..plan.values import to_text
-from ..prompts.exchanges import Exchange, Made, calls_made, marks, marks_of
+from ..prompts.exchanges import Made, calls_made, exchanges_of, marks, marks_of
 from .artifacts import storable_artifact
 from .invocation import Draft, PlanBegins, new_id
 from .run_record import shown_arguments
@@ -197,7 +197,7 @@ def as_one_reply(turn: Sequence[BaseMessage], plan: str) -> list[BaseMessage]:
     if len(waves) < 2:
         return []
     calls = [call for wave in waves for call in wave.tool_calls]
-    exchanges = [Exchange(**one) for wave in waves for one in marks_of(wave).get("exchanges", ())]
+    exchanges = [one for wave in waves for one in exchanges_of(wave)]
     counts = [wave.usage_metadata for wave in waves if wave.usage_metadata]
     whole = without_calls(waves[0].model_copy(update={"tool_calls": calls}), ())
     changes = {"response_metadata": marks(exchanges, plan=plan), "usage_metadata": reduce(add_usage, counts, None)}

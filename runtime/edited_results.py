@@ -7,7 +7,7 @@ from langchain_core.messages import BaseMessage
 from ..plan.report import Finding
 from ..plan.scheduler import Outcome
 from ..plan.values import to_text
-from ..prompts.exchanges import Exchange, calls_made, calls_of_plan, digest, marks_of
+from ..prompts.exchanges import calls_made, calls_of_plan, digest, exchanges_of
 from .context import NodeContext
 
 
@@ -15,7 +15,7 @@ def forget_edited_results(node: NodeContext, messages: Sequence[BaseMessage]) ->
     """Drops the variables of each plan whose results differ in these messages. Says whether there was one."""
     run, stored, replies = node.run, node.results.stored, calls_made(messages)
     sums = {entry["plan"]: entry["digest"] for entry in stored.values() if "plan" in entry}
-    told = [Exchange(**one) for reply, _ in replies for one in marks_of(reply).get("exchanges", ())]
+    told = [one for reply, _ in replies for one in exchanges_of(reply)]
     own = {task.draft for task in node.ledger.tasks.values()}
     sums |= {one.plan: str(one.digest) for one in (*told, *run.exchanges) if one.plan in own}
     made = {plan: calls_of_plan(replies, plan) for plan in sums}

@@ -98,7 +98,7 @@ def _is_harmless(middleware: Middleware) -> bool:
     kind = type(middleware)
     hook = kind.awrap_model_call
     names = f"{kind.__module__}.{kind.__name__}", f"{hook.__module__}.{hook.__qualname__}"
-    return bool(_HARMLESS.fullmatch(names[0]) or ("dynamic_prompt" in names[1] and _HARMLESS.fullmatch(names[1])))
+    return any(map(_HARMLESS.fullmatch, names))
 
 
 def _names_result(hook: Any, depth: int = 2) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 from langgraph.graph import add_messages
 
-from ..prompts.exchanges import Exchange, calls_made, calls_of_plan, digest, marks, marks_of
+from ..prompts.exchanges import Exchange, calls_made, calls_of_plan, digest, exchanges_of, marks
 from ..prompts.observations import observation
 from ..prompts.situation import last_request
 from .call_log import as_one_reply
@@ -61,5 +61,5 @@ def _keep_exchange(node: NodeContext, draft: Draft, messages: list[BaseMessage])
         if entry := node.results.stored.get(name):
             node.results.stored[name] = entry | {"plan": draft.id, "digest": str(digest(made))}
     if message := next((message for message in reversed(messages) if isinstance(message, AIMessage)), None):
-        earlier = [Exchange(**one) for one in marks_of(message).get("exchanges", ())]
+        earlier = exchanges_of(message)
         message.response_metadata, run.exchanges = marks([*earlier, *run.exchanges], plan=draft.id), []
