@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from types import CodeType
@@ -106,7 +107,10 @@ def _names_result(hook: Any, depth: int = 2) -> bool:
     code = getattr(hook, "__code__", hook)
     if not isinstance(code, CodeType) or depth < 0:
         return False
-    inner = [*code.co_consts, *(cell.cell_contents for cell in getattr(hook, "__closure__", None) or ())]
+    inner = list(code.co_consts)
+    for cell in getattr(hook, "__closure__", None) or ():
+        with suppress(ValueError):  # A variable that is not set yet.
+            inner.append(cell.cell_contents)
     return "result" in code.co_names or any(_names_result(one, depth - 1) for one in inner)
 
 

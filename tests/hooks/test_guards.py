@@ -214,3 +214,13 @@ def test_a_guard_that_reads_the_reply_on_only_some_turns_is_shown_every_wave():
 
     bank = Bank([PAYS], guard)
     assert (bank.ask(), bank.writes) == ("Not after reading.", [])
+
+
+def test_a_hook_may_name_a_variable_that_is_set_only_later():
+    @wrap_model_call
+    def hook(request, handler):
+        return AIMessage(first) if len(request.messages) > 1 else handler(request)
+
+    bank = Bank(["Hello."], hook)
+    first = bank.ask()
+    assert bank.ask() == "Hello."
