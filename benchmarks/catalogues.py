@@ -16,9 +16,9 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from planfold.tools import load_tools
-from planfold.tools.catalogue import Catalogue
-from planfold.tools.signature import signature
-from planfold.tools.spec import ToolSpec
+from planfold.tools.core.catalogue import Catalogue
+from planfold.tools.core.signature import signature
+from planfold.tools.core.spec import ToolSpec
 
 CATALOGUES = {
     "GitHub MCP server": "mcp_github/tools_list.json",
@@ -46,7 +46,6 @@ class Row:
     seconds: float = 0
     schema_tokens: int = 0
     signature_tokens: int = 0
-    brief_tokens: int = 0
     longest: int = 0
     notes: list[str] = field(default_factory=list)
 
@@ -87,7 +86,6 @@ def measure(name: str, files: list[Path], count: Callable[[str], int]) -> Row:
             row.invalid += not _METASCHEMA.is_valid(spec.parameters)
             row.schema_tokens += count(as_json(spec))
             row.signature_tokens += (tokens := count(signature(spec)))
-            row.brief_tokens += count(signature(spec, brief=True))
             row.longest = max(row.longest, tokens)
     return row
 
@@ -110,8 +108,8 @@ def main() -> int:
     if not any(found.values()):
         parser.error(f"{options.data} holds none of the catalogues, such as {CATALOGUES['GitHub MCP server']}")
     count = token_counter(options.tokenizer)
-    print("| Catalogue | Listed | Loaded | Invalid | Load, s | JSON tokens | Signatures | Brief | Longest |")
-    print("|---|" + "--:|" * 8)
+    print("| Catalogue | Listed | Loaded | Invalid | Load, s | JSON tokens | Signatures | Longest |")
+    print("|---|" + "--:|" * 7)
     rows = []
     for name, files in found.items():
         if not files:
@@ -120,7 +118,7 @@ def main() -> int:
         rows.append(row := measure(name, files, count))
         print(
             f"| {name} | {row.listed:,} | {row.loaded:,} | {row.invalid} | {row.seconds:.2f} | {row.schema_tokens:,} "
-            f"| {row.signature_tokens / row.schema_tokens:.1%} | {row.brief_tokens / row.schema_tokens:.1%} "
+            f"| {row.signature_tokens / row.schema_tokens:.1%} "
             f"| {row.longest:,} |",
             flush=True,
         )

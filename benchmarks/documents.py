@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from datetime import date, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import xlsxwriter
@@ -57,7 +58,7 @@ def make_pdf(pages: Sequence[str | None], page_entries: str = "") -> bytes:
     return f"{body}xref\n0 {size}\n0000000000 65535 f \n{offsets}{ending}".encode("latin-1")
 
 
-def write_expenses(path: Path, count: int) -> float:
+def write_expenses(path: Path, count: int) -> Decimal:
     """Gives the total of the travel rows, which is worked out in whole cents."""
     cents = [number * 7919 % 100_000 for number in range(count)]
     header = ["id", "day", "kind", "amount", "state"]
@@ -72,11 +73,11 @@ def write_expenses(path: Path, count: int) -> float:
             sheet = book.add_worksheet()
             for number, row in enumerate([header, *rows]):
                 sheet.write_row(number, 0, row)
-    return sum(cents[::2]) / 100
+    return Decimal(sum(cents[::2])).scaleb(-2)
 
 
 def summing_plan(name: str) -> str:
-    return f'rows = read_table("{name}")\nanswer(round(sum(r["amount"] for r in rows if r["kind"] == "travel"), 2))'
+    return f'rows = read_table("{name}")\nanswer(sum(r["amount"] for r in rows if r["kind"] == "travel"))'
 
 
 def write_leases(folder: Path, count: int) -> None:

@@ -14,9 +14,9 @@ from langchain_core.tools import BaseTool, StructuredTool
 from planfold.configs import Settings
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
-from planfold.plan.checker import check_plan
+from planfold.plan.check.checker import check_plan
 from planfold.tools import load_tools
-from planfold.tools.catalogue import Catalogue
+from planfold.tools.core.catalogue import Catalogue
 
 from .markdown import table
 from .peers.work_nestful import PARTS

@@ -72,6 +72,10 @@ def look_up_blocking(number: int, seconds: float, after: list[int]) -> int:
     return number
 
 
+look_up.metadata = {"effect": "read"}
+look_up_blocking.metadata = {"effect": "read"}
+
+
 class _TurnByTurn(BaseChatModel):
     """Makes every call that is ready, in parallel, as a perfect model would."""
 
@@ -204,7 +208,7 @@ async def durability() -> str:
     with tempfile.TemporaryDirectory() as folder:
         async with AsyncSqliteSaver.from_conn_string(str(Path(folder) / "runs.sqlite")) as saver:
             durable, _ = await measure(planfold, job, saver)
-    return f"In a chain of 200 undeclared calls, SQLite adds {1000 * (durable - plain) / 200:.2f} ms a task."
+    return f"In a chain of 200 reads, SQLite adds {1000 * (durable - plain) / 200:.2f} ms a task."
 
 
 async def memory(runs: int) -> str:

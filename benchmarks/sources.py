@@ -19,8 +19,8 @@ from langchain_core.tools import BaseTool
 from mcp import Client, StdioServerParameters
 
 from planfold.tools import load_tools
-from planfold.tools.calling import CallContext, call_tool
-from planfold.tools.catalogue import Catalogue
+from planfold.tools.core.calling import CallContext, call_tool
+from planfold.tools.core.catalogue import Catalogue
 
 WARM_UP = 20
 # In a new process, so that imports count.
@@ -28,8 +28,8 @@ LOAD = """
 import json, sys, time
 started = time.perf_counter()
 from planfold.tools import load_tools
-from planfold.tools.catalogue import Catalogue
-from planfold.tools.signature import signature
+from planfold.tools.core.catalogue import Catalogue
+from planfold.tools.core.signature import signature
 imported = time.perf_counter()
 tools = load_tools(sys.argv[1])
 loaded = time.perf_counter()

@@ -2,12 +2,15 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from .plain import counted, say
 
 Action = dict[str, Any]
 Decision = dict[str, Any]
+_APPROVE: Decision = {"type": "approve"}
+_REJECT: Decision = {"type": "reject"}
 
 
 def can_ask() -> bool:
@@ -35,18 +38,38 @@ def show_waiting(actions: list[Action]) -> None:
         say(describe(action))
 
 
-def ask(actions: list[Action]) -> list[Decision]:
-    """Raises EOFError if the user closes the input."""
-    show_waiting(actions)
-    if len(actions) == 1:
-        return [_decide(actions[0])]
-    choice = _choose("Run them? [y]es to all, [n]o to all, [o]ne by one: ", "yno")
-    if choice != "o":
-        return [{"type": "approve" if choice == "y" else "reject"}] * len(actions)
+def how_to_declare_a_read(undeclared: Sequence[str]) -> str:
+    name = undeclared[0] if undeclared[0].isidentifier() else "the_tool"
+    return (
+        "A tool that declares no effect counts as a write. If one changes nothing, add a line like this below it:\n"
+        f'    {name}.metadata = {{"effect": "read"}}'
+    )
+
+
+def ask(actions: list[Action], always: list[str]) -> list[Decision]:
+    """`always` has the tools that need no question, and is added to. Raises EOFError if the user closes the input."""
+    open_actions = [action for action in actions if action["name"] not in always]
+    if not open_actions:
+        return [_APPROVE] * len(actions)
+    show_waiting(open_actions)
+    if len(open_actions) == 1:
+        return [_APPROVE if action["name"] in always else _decide(action, always) for action in actions]
+    tools = {action["name"] for action in open_actions}
+    if len(tools) == 1:
+        choice = _choose("Run them? [y]es to all, [n]o to all, [o]ne by one, [a]lways, for this tool: ", "ynoa")
+    else:
+        choice = _choose("Run them? [y]es to all, [n]o to all, [o]ne by one: ", "yno")
+    if choice == "a":
+        _allow(tools.pop(), always)
     decisions = []
     for action in actions:
-        say(describe(action))
-        decisions.append(_decide(action))
+        if action["name"] in always or choice == "y":
+            decisions.append(_APPROVE)
+        elif choice == "n":
+            decisions.append(_REJECT)
+        else:
+            say(describe(action))
+            decisions.append(_decide(action, always))
     return decisions
 
 
@@ -62,10 +85,17 @@ def _is_action(action: Any) -> bool:
     return False
 
 
-def _decide(action: Action) -> Decision:
-    choice = _choose("Run it? [y]es, [n]o, [e]dit: ", "yne")
+def _allow(tool: str, always: list[str]) -> None:
+    always.append(tool)
+    say(f"{tool} will not be asked about again in this run or chat.")
+
+
+def _decide(action: Action, always: list[str]) -> Decision:
+    choice = _choose("Run it? [y]es, [n]o, [e]dit, [a]lways, for this tool: ", "ynea")
+    if choice == "a":
+        _allow(action["name"], always)
     if choice != "e":
-        return {"type": "approve" if choice == "y" else "reject"}
+        return _REJECT if choice == "n" else _APPROVE
     say("Type a new value, or press Enter to keep the old one.")
     args = {name: _edited(name, value) for name, value in action["args"].items()}
     return {"type": "edit", "edited_action": {"name": action["name"], "args": args}}
@@ -81,7 +111,7 @@ def _edited(name: str, value: Any) -> Any:
 
 
 def _choose(prompt: str, letters: str) -> str:
-    words = {"yes": "y", "no": "n", "edit": "e", "one": "o"}
+    words = {"yes": "y", "no": "n", "edit": "e", "one": "o", "always": "a"}
     while True:
         typed = read_line(prompt).strip().lower()
         if (letter := words.get(typed, typed)) in list(letters):

@@ -21,7 +21,7 @@ from ..configs.model_options import secrets_in
 from ..configs.paths import cache_dir
 from ..graphs.factory import Graph, create_agent
 from ..retrieval.store import key_of
-from ..runtime.plan_cache import SCOPE_KEY
+from ..runtime.storage.plan_cache import SCOPE_KEY
 from . import asking
 from .history import LOCK_SECONDS, History, StoredRun
 from .plain import counted, say, show, show_json
@@ -57,7 +57,9 @@ class Driver:
         options.pop("apis", None)  # Its headers may hold secrets.
         if any(map(_MAY_HOLD_SECRET.match, settings.tools)):
             options["tools"] = None
-        command = {"folder": os.getcwd(), "config": config, "options": options, "apis": apis}
+        self._always: list[str] = stored.command.get("always", []) if stored else []  # Tools that need no approval.
+        self._has_explained = False
+        command = {"folder": os.getcwd(), "config": config, "options": options, "apis": apis, "always": self._always}
         if table := options.get("model_options"):
             command["withheld"] = [name for name, value in table.items() if any(secrets_in({name: value}))]
             options["model_options"] = {name: table[name] for name in table if name not in command["withheld"]}
@@ -112,9 +114,12 @@ class Driver:
         replies: Replies = {}
         for one in waiting:
             actions = asking.actions_in(one.value)
-            if asking.can_ask():
+            is_allowed = bool(actions) and all(action["name"] in self._always for action in actions)
+            if not is_allowed:
+                self._explain_undeclared(actions)
+            if is_allowed or asking.can_ask():
                 try:
-                    replies[one.id] = {"decisions": asking.ask(actions)} if actions else ask_question(one)
+                    replies[one.id] = {"decisions": asking.ask(actions, self._always)} if actions else ask_question(one)
                 except EOFError:
                     return {}
             elif actions:
@@ -122,6 +127,13 @@ class Driver:
             else:
                 show_question(one)
         return replies
+
+    def _explain_undeclared(self, actions: list[asking.Action]) -> None:
+        specs = filter(None, (self.index.catalogue.by_name.get(action["name"]) for action in actions))
+        undeclared = [spec.name for spec in specs if not spec.effect]
+        if undeclared and not self._has_explained:
+            say(asking.how_to_declare_a_read(undeclared))
+            self._has_explained = True
 
     async def _advance(self, given: Any) -> list[Interrupt]:
         view = View(sys.stdout if sys.stdout.isatty() and not self._json else None)

@@ -50,5 +50,5 @@ def _run(args: Namespace, owns_process: bool) -> int:
     try:
         return handler(args)
     except (PlanfoldError, UsageError) as error:
-        say(Redactor()(f"planfold: {error}"))
+        say(Redactor().error(f"planfold: {error}"))
         return 2 if isinstance(error, UsageError) else 1

@@ -5,7 +5,7 @@ from argparse import Namespace
 from typing import Any
 
 from ..graphs.saved import read_plan_file
-from ..plan.checker import check_plan
+from ..plan.check.checker import check_plan
 from .plain import counted, say, show, show_json
 from .setup import open_catalogue, open_index, prepare, read_request, read_settings
 
@@ -50,12 +50,12 @@ def check(args: Namespace) -> int:
     if not (checker.steps or errors):
         errors.append({"line": 0, "message": "The plan has no steps. Write one a line, as in x = tool(argument=1)."})
     called = {site.tool for step in checker.steps for site in step.sites.values()}
-    writes = sorted(tool.name for tool in called if tool.effect == "write")
+    writes = sorted(tool.name for tool in called if tool.effect != "read")
     if args.json:
         show_json({"ok": not errors, "steps": len(checker.steps), "writes": writes, "errors": errors})
     elif errors:
         for error in errors:
             say(f"{args.file}: {f'line {line}: ' if (line := error['line']) else ''}{error['message']}")
     else:
-        show(f"{args.file}: OK, {counted(len(checker.steps), 'step')}. Writes: {', '.join(writes) or 'none declared'}.")
+        show(f"{args.file}: OK, {counted(len(checker.steps), 'step')}. Writes: {', '.join(writes) or 'none'}.")
     return int(bool(errors))

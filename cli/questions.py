@@ -9,7 +9,7 @@ from langgraph.types import Interrupt
 from referencing import Registry
 
 from ..configs import UsageError
-from ..tools.asking import ELICITATION, REFUSALS
+from ..tools.core.asking import ELICITATION, REFUSALS
 from .asking import read_line
 from .plain import say
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from ..configs import PlanfoldError, Settings, UsageError
 from ..configs.secrets import Redactor
 from ..graphs import create_agent
-from ..plan.checker import check_plan
+from ..plan.check.checker import check_plan
 from ..plan.ledger import FINISHED
 from ..plan.saved import read_saved
 from ..plan.syntax import LLM, Tool
@@ -24,7 +24,7 @@ from ..prompts.catalogue import source_notes
 from ..retrieval import ToolIndex
 from ..retrieval.finder import Need
 from ..retrieval.selection import select
-from ..tools.signature import signature
+from ..tools.core.signature import signature
 
 _FIND = "Find tools for a task. Returns their Python signatures, for use in run_plan. Describe the whole task at once."
 _RUN = f"""\
@@ -43,7 +43,7 @@ class PlanResult(BaseModel):
 
 def make_server(index: ToolIndex, settings: Settings, *, allow_writes: bool) -> MCPServer:
     def is_refused(tool: Tool) -> bool:
-        return not allow_writes and (tool.effect == "write" or (not tool.effect and settings.undeclared_tools_write))
+        return not allow_writes and tool.effect != "read"
 
     allowed = [spec.tool for spec in index.catalogue if not is_refused(spec)]
     offered = index if len(allowed) == len(index.catalogue) else ToolIndex(allowed, settings=index.settings)
@@ -59,12 +59,10 @@ def make_server(index: ToolIndex, settings: Settings, *, allow_writes: bool) -> 
             raise ToolError("The query is empty. Say what you need tools for.")
         choices = await asyncio.to_thread(select, offered, Need(query), settings, None)
         specs = [index.catalogue.by_name[choice.spec.name] for choice in choices]
-        shown = (signature(spec, brief=choice.is_brief) for spec, choice in zip(specs, choices, strict=True))
+        shown = map(signature, specs)
         return "\n".join([*shown, *source_notes(specs)]) or "No tool is allowed."
 
-    only_reads = not allow_writes and all(spec.effect for spec in index.catalogue)
-
-    @server.tool(description=_RUN, annotations=ToolAnnotations(read_only_hint=only_reads))
+    @server.tool(description=_RUN, annotations=ToolAnnotations(read_only_hint=not allow_writes))
     async def run_plan(plan: str, context: Context) -> Annotated[CallToolResult, PlanResult]:
         _check(plan, index.catalogue.by_plan_name, settings, is_refused)
         answer = _answer(await _run(agent, plan, context))
@@ -86,7 +84,9 @@ def _check(plan: str, tools: Mapping[str, Tool], settings: Settings, is_refused:
             if tool is LLM:
                 faults.append(f"line {step.line}: llm() is not available. Return the values and read them yourself.")
             elif is_refused(tool):
-                faults.append(f"line {step.line}: {tool.name} is a write, and this server has no --allow-writes.")
+                faults.append(
+                    f"line {step.line}: {tool.name} is no declared read, and this server has no --allow-writes."
+                )
     if faults:
         raise ToolError("Nothing was run.\n" + "\n".join(faults))
 

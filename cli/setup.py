@@ -14,7 +14,7 @@ from ..configs.model_options import is_secret_name
 from ..configs.paths import cache_dir
 from ..configs.settings import parse_setting
 from ..retrieval.examples import check_names
-from ..tools.catalogue import Catalogue
+from ..tools.core.catalogue import Catalogue
 from ..tools.loading import load_tools, sources_with_builtins
 from .plain import say
 
@@ -96,7 +96,7 @@ def require_callable(index: "ToolIndex") -> None:
 def prepare(index: "ToolIndex", settings: Settings) -> None:
     """Download and index before the live view starts, since each has a progress bar of its own."""
     from ..models import load_model
-    from ..models.local import LocalModel
+    from ..models.local.chat import LocalModel
     from ..retrieval.selection import OFFERED_WHOLE
 
     if isinstance(model := load_model(settings.model, settings), LocalModel):

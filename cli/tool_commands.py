@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..configs import Settings, UsageError
-from ..tools.catalogue import Catalogue
-from ..tools.signature import signature
-from ..tools.spec import ToolSpec
+from ..tools.core.catalogue import Catalogue
+from ..tools.core.signature import signature
+from ..tools.core.spec import ToolSpec
+from .asking import how_to_declare_a_read
 from .plain import one_line, say, show, show_json
 from .setup import open_catalogue, open_index, read_request, read_settings, suggest_examples
 
@@ -16,10 +17,6 @@ if TYPE_CHECKING:
     from ..retrieval.replies import Ask
 
 _MISSES_SHOWN = 20
-_UNDECLARED_HINT = (
-    "A ? marks a tool that declares no effect. It is ordered by the guess shown, or else by the plan's use of its "
-    'result, and runs unasked. Declare it with metadata={"effect": "read"} or {"effect": "write"}.'
-)
 
 
 def tools(args: Namespace) -> int:
@@ -31,20 +28,20 @@ def tools(args: Namespace) -> int:
     elif args.query is not None:
         _rank(open_index(settings), args, settings)
     else:
-        _list(open_catalogue(settings), args, settings)
+        _list(open_catalogue(settings), args)
     return 0
 
 
-def _list(catalogue: Catalogue, args: Namespace, settings: Settings) -> None:
+def _list(catalogue: Catalogue, args: Namespace) -> None:
     if args.json:
-        show_json([_described(spec, settings) for spec in catalogue])
+        show_json([_described(spec) for spec in catalogue])
         return
     width = min(40, max((len(spec.name) for spec in catalogue), default=0))
     for spec in catalogue:
         name, summary = one_line(spec.name, 200), one_line(spec.description, 86 - width)
-        show(f"{name:{width}}  {_shown_effect(spec, settings):10}  {summary}")
-    if any(_effect(spec, settings) == "undeclared" for spec in catalogue):
-        say(_UNDECLARED_HINT)
+        show(f"{name:{width}}  {_effect(spec):10}  {summary}")
+    if undeclared := [spec.name for spec in catalogue if not spec.effect]:
+        say(how_to_declare_a_read(undeclared))
 
 
 def _rank(found: "ToolIndex", args: Namespace, settings: Settings) -> None:
@@ -53,11 +50,11 @@ def _rank(found: "ToolIndex", args: Namespace, settings: Settings) -> None:
     choices = found._explain(Need(read_request(args.query)), args.k or settings.plain_count, settings, _ask(settings))
     suggest_examples(found)
     if args.json:
-        show_json([_described(c.spec, settings) | {"score": c.score, "why": c.why} for c in choices])
+        show_json([_described(c.spec) | {"score": c.score, "why": c.why} for c in choices])
         return
     for place, choice in enumerate(choices, 1):
         score = "" if choice.score is None else f"{choice.score:.2f}, "
-        effect = _shown_effect(choice.spec, settings)
+        effect = _effect(choice.spec)
         show(f"{place:2}. {one_line(choice.spec.name, 200)} ({effect})\n    {score}{choice.why}")
 
 
@@ -90,24 +87,14 @@ def _ask(settings: Settings) -> "Ask | None":
     return asker(load_model(settings.llm_model or settings.model, settings), 0, settings.model_retries)
 
 
-def _effect(spec: ToolSpec, settings: Settings) -> str:
-    return spec.effect or ("write" if settings.undeclared_tools_write else "undeclared")
+def _effect(spec: ToolSpec) -> str:
+    return spec.effect or "undeclared"
 
 
-def _guess(spec: ToolSpec, settings: Settings) -> str | None:
-    return spec.guess if _effect(spec, settings) == "undeclared" else None
-
-
-def _shown_effect(spec: ToolSpec, settings: Settings) -> str:
-    effect = _effect(spec, settings)
-    return f"{spec.guess or ''}?" if effect == "undeclared" else effect
-
-
-def _described(spec: ToolSpec, settings: Settings) -> dict[str, object]:
+def _described(spec: ToolSpec) -> dict[str, object]:
     return {
         "name": spec.name,
-        "effect": _effect(spec, settings),
-        "guess": _guess(spec, settings),
+        "effect": _effect(spec),
         "source": spec.source,
         "signature": signature(spec),
     }

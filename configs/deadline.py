@@ -7,10 +7,11 @@ from contextvars import ContextVar
 
 
 class Deadline:
-    def __init__(self, seconds: float | None, longest: float = float("inf")) -> None:
-        self._loop, self._seconds = asyncio.get_running_loop(), seconds
-        self._latest = self._loop.time() + max(longest, seconds or 0)
-        self._timeout = asyncio.timeout(seconds)
+    def __init__(self, seconds: float | None, longest: float | None = None) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._seconds = seconds
+        self._latest = self._loop.time() + max(longest or float("inf"), seconds or 0)
+        self._timeout = asyncio.timeout_at(self._latest) if longest and not seconds else asyncio.timeout(seconds)
         self._is_running = False
 
     @asynccontextmanager

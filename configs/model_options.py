@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .errors import UsageError
+from .secret_forms import is_harmless_name
 from .secrets import keep_secret
 
 _SECRET_NAME = re.compile(r"(?:key|token|secret|passw(?:or)?d|credentials?|auth(?:orization)?|cookie|sig)$", re.I)
@@ -25,7 +26,7 @@ def options_for(model: str, options: Mapping[str, Any], names: set[str]) -> dict
 
 
 def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
+    return bool(_SECRET_NAME.search(name)) and not is_harmless_name(name)
 
 
 def secrets_in(value: Any, is_secret: bool = False) -> Iterator[str]:

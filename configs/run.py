@@ -1,25 +1,8 @@
-"""Settings for the models, the plan's limits, the scheduler and the budgets."""
+"""Settings for the plan's limits, the scheduler and the budgets."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
-
-
-class ModelSettings(BaseModel):
-    model: str = Field("local", description="The model for the command line and Studio.")
-    joiner_model: str | None = Field(None, description="Another model for the joiner.")
-    llm_model: str | None = Field(None, description="Another model for `llm()` steps and intents.")
-    model_options: dict[str, Any] = Field(
-        {}, repr=False, description="Arguments for the models that are given by name, such as `temperature`."
-    )
-    model_size: Literal["auto", "small", "capable"] = Field(
-        "auto", description="Small models get fewer tools, examples and simple plans. 'auto': only `local` ones do."
-    )
-    model_timeout: PositiveFloat = Field(120, description="Seconds of silence after which a model call is tried again.")
-    model_retries: NonNegativeInt = Field(3, description="Retries of a model call after a 429, a 5xx or a stall.")
-    local_context: PositiveInt = Field(4096, description="Context window of the local model, in tokens.")
-    evidence_tokens: PositiveInt = Field(4000, description="Token budget for the results of one plan.")
-    history_tokens: PositiveInt = Field(24_000, description="Token budget for earlier turns in one prompt.")
 
 
 class PlanSettings(BaseModel):
@@ -37,20 +20,19 @@ class PlanSettings(BaseModel):
 class SchedulerSettings(BaseModel):
     max_concurrency: PositiveInt = Field(64, description="Most calls running at once in one run.")
     tool_concurrency: dict[str, PositiveInt] = Field({}, description="Most calls running at once, by tool name.")
-    tool_timeout: PositiveFloat = Field(
-        60, description="Seconds after which a tool call fails. Progress restarts them."
+    tool_timeout: PositiveFloat | None = Field(
+        None, description="Seconds after which a tool call fails. Progress restarts them."
     )
-    max_tool_seconds: PositiveFloat = Field(3600, description="Longest that progress can keep a tool call alive.")
+    max_tool_seconds: PositiveFloat | None = Field(None, description="Longest tool call, whatever its progress.")
     tool_retries: NonNegativeInt = Field(2, description="Retries of a read that fails.")
     retry_backoff: NonNegativeFloat = Field(0.25, description="Seconds before the first retry; doubled each time.")
-    undeclared_tools_write: bool = Field(False, description="Treat tools that declare no effect as writes.")
     untrusted_servers: list[str] = Field(
         [], description="Patterns for MCP servers whose `readOnlyHint` is ignored, so that every call is a write."
     )
     oauth_sign_in: Literal["auto", "always", "never"] = Field(
         "auto", description="When an MCP server may open the browser for a sign-in. 'auto': only in a terminal."
     )
-    approve_writes: bool = Field(False, description="Hold every write for approval.")
+    approve_writes: bool = Field(False, description="Hold every call for approval, except those of declared reads.")
     approve_replan_writes: bool = Field(False, description="Hold the writes of plans that follow results.")
 
 

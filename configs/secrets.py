@@ -4,8 +4,10 @@ import os
 import re
 from functools import lru_cache
 
-_SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "CREDENTIALS")
+from .secret_forms import REDACTED, is_secret_variable, passwords_in_addresses, seems_generated, without_secret_forms
+
 _SHORTEST = 8  # Shorter values would match ordinary text.
+_SHORTEST_IN_ERRORS = 4
 _ESCAPE = r"\\{1,8}"  # Each encoding doubles the backslashes of the one before.
 _SHORT_ESCAPES = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f", '"': '"', "'": "'", "/": "/"}
 
@@ -20,15 +22,38 @@ def keep_secret(value: str) -> None:
 
 
 class Redactor:
+    """Called on any text, it hides the secrets that this process is known to hold."""
+
     def __init__(self) -> None:
-        values = {os.environ.get(name, "") for name in os.environ if name.upper().endswith(_SECRET_ENDINGS)} | {*_given}
-        self._secrets = sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
+        values = {secret for variable in os.environ.items() for secret in _secrets_in(*variable)} | {*_given}
+        ordered = sorted(values, key=len, reverse=True)
+        self._secrets = [value for value in ordered if len(value) >= _SHORTEST]
+        self._short = [value for value in ordered if _SHORTEST_IN_ERRORS <= len(value) < _SHORTEST]
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
             if _plain_part(secret) in text:
-                text = _spellings(secret).sub("[redacted]", text)
+                text = _spellings(secret).sub(REDACTED, text)
         return text
+
+    def error(self, text: str) -> str:
+        """An exception's text also loses whatever has the form of a secret. Call this before the text is cut."""
+        text = self(without_secret_forms(self(text)))
+        for secret in self._short:
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", REDACTED, text)
+        return text
+
+
+def error_text(error: BaseException) -> str:
+    return Redactor().error(str(error))
+
+
+@lru_cache(maxsize=4096)
+def _secrets_in(name: str, value: str) -> tuple[str, ...]:
+    # A password such as "postgres" is an ordinary word everywhere but in its address.
+    found = tuple(filter(seems_generated, passwords_in_addresses(value)))
+    is_switch = value.lower() in ("true", "false", "none")
+    return (value, *found) if is_secret_variable(name, value) and not is_switch else found
 
 
 @lru_cache(maxsize=256)

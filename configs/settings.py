@@ -10,14 +10,17 @@ from typing import Any, Self, get_origin
 from pydantic import ConfigDict, ValidationError
 
 from .errors import UsageError, did_you_mean
+from .models import ModelSettings
 from .retrieval import RetrievalSettings
-from .run import BudgetSettings, ModelSettings, PlanSettings, SchedulerSettings
+from .run import BudgetSettings, PlanSettings, SchedulerSettings
 from .sources import SourceSettings
 
 CONFIG_VERSION = 1
 _PREFIX = "PLANFOLD_"
 # Variables with our prefix that say where things are, or hold a secret, and so are not settings.
 _OTHER_VARIABLES = {"config", "cache_dir", "data_dir", "token"}
+RETIRED = {"undeclared_tools_write"}
+"""Settings that no longer mean anything. Files and stored runs that hold them still open."""
 
 
 class Settings(BudgetSettings, SchedulerSettings, PlanSettings, RetrievalSettings, SourceSettings, ModelSettings):
@@ -27,6 +30,8 @@ class Settings(BudgetSettings, SchedulerSettings, PlanSettings, RetrievalSetting
 
     def __init__(self, **values: Any) -> None:
         _refuse_unknown(values, "the settings")
+        for name in RETIRED & values.keys():
+            raise UsageError(f"The setting '{name}' is gone, so leave it out. CHANGELOG.md says what took its place.")
         try:
             super().__init__(**values)
         except ValidationError as error:
@@ -41,7 +46,7 @@ class Settings(BudgetSettings, SchedulerSettings, PlanSettings, RetrievalSetting
         """Options win over `PLANFOLD_*` variables, which win over `config`, `$PLANFOLD_CONFIG` or ./planfold.toml."""
         given = {name: value for name, value in options.items() if value is not None}
         layers = [_read_file(config), _read_environment(), given]
-        values = {name: value for layer in layers for name, value in layer.items()}
+        values = {name: value for layer in layers for name, value in layer.items() if name not in RETIRED}
         tables = [layer["model_options"] for layer in layers if "model_options" in layer]
         if tables and all(isinstance(table, dict) for table in tables):  # Each option is a setting of its own.
             values["model_options"] = {name: value for table in tables for name, value in table.items()}
@@ -66,7 +71,7 @@ def _quoted(name: str, value: Any) -> str:
 
 def _refuse_unknown(values: Mapping[str, Any], where: str) -> None:
     for name in values:
-        if name not in Settings.model_fields:
+        if name not in Settings.model_fields and name not in RETIRED:
             hint = did_you_mean(name, Settings.model_fields) or " docs/settings.md lists them all."
             raise UsageError(f"Unknown setting '{name}' in {where}.{hint}")
 

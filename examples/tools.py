@@ -41,6 +41,7 @@ def restock(name: str, quantity: int) -> int:
     return product.in_stock
 
 
-# A read may be retried. A write waits until the whole plan has been checked.
+# A read may start early and be retried. Any other tool is a write, and waits until the whole plan has been checked.
+shipping_cost.metadata = {"effect": "read"}
 get_product.metadata = {"effect": "read"}
 restock.metadata = {"effect": "write"}

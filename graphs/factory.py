@@ -1,6 +1,7 @@
 """From a model and tools to a compiled graph."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from langchain_core.messages import SystemMessage
@@ -10,24 +11,23 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer
 
 from ..configs import Settings, UsageError
-from ..configs.errors import did_you_mean
 from ..models.client import Chat
 from ..retrieval import ToolIndex
 from ..retrieval.examples import check_names
-from ..runtime.budgets import Role
-from ..runtime.context import Agent, Strategy
-from ..runtime.gates import Gates
-from ..runtime.hooks import Hooks, Middleware
-from ..runtime.model_calls import Speaker, speaker_for
-from ..runtime.structured import as_strategy
-from ..tools.functions import as_tool
+from ..runtime.execution.context import Agent, Strategy
+from ..runtime.execution.gates import Gates
+from ..runtime.execution.model_calls import speakers_for
+from ..tools.core.functions import as_tool
+from .application import Graph, application
+from .arguments import chosen_settings, require_no_intents, require_strategy
+from .foreign_threads import OwnGraph
 from .llm_compiler import build_llm_compiler
-from .middleware import Graph, application, checked, may_jump_to_tools
+from .middleware.agent import Middleware, app_schema, checked, langchain_agent, model_guard
 from .rewoo import build_rewoo
 
 Tools = Iterable[BaseTool | Callable[..., Any] | dict[str, Any]] | ToolIndex
 _BUILDERS = {"llmcompiler": build_llm_compiler, "rewoo": build_rewoo}
-_NODES = {"model": "planner", "tools": "task_fetching_unit"}  # LangChain's names for them.
+_NODES = {"planner": "model", "task_fetching_unit": "tools"}  # LangChain's names for them.
 
 
 def create_agent(
@@ -57,44 +57,52 @@ def create_agent(
     and plain functions, or a ToolIndex. `interrupt_on` names the tools that wait for approval. The arguments that
     LangChain's `create_agent` has too mean what they mean there.
     """
-    if strategy not in _BUILDERS:
-        raise UsageError(
-            f"The strategy is 'llmcompiler' or 'rewoo', not {strategy!r}.{did_you_mean(str(strategy), _BUILDERS)}"
-        )
-    if not isinstance(settings, Settings | None):
-        raise UsageError(f"settings must be a Settings, not a {type(settings).__name__}. Write Settings(**values).")
-    settings = settings or (tools.settings if isinstance(tools, ToolIndex) else Settings())
+    require_strategy(strategy)
+    settings = chosen_settings(settings, tools)
     middleware = checked(middleware)
     index, provider_tools = _index(tools, middleware, settings)
     check_names(index.catalogue, settings.pinned_tools, "pinned_tools")
-    hooks = Hooks(
-        middleware,
-        as_strategy(response_format),
-        provider_tools,
-        any(map(may_jump_to_tools, middleware)),
-        bool(interrupt_before or interrupt_after),
-    )
-    needs_intents = settings.intents == "on" or (settings.retrieval == "reinvoke" and settings.intents == "auto")
-    if hooks.model_guard and needs_intents:
-        raise UsageError(
-            f"The middleware '{hooks.model_guard}' would not see the model call that extracts intents. "
-            "Use Settings(intents='off')."
-        )
-    app = application(hooks, state_schema, context_schema, transformers)
+    if guard := model_guard(middleware):
+        require_no_intents(settings, f"The middleware '{guard}'")
     instructions = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt
     gates = Gates(interrupt_on, index.catalogue, settings)
-    agent = Agent(_speakers(model, settings), index, settings, strategy, instructions, gates, hooks, app.schema, name)
-    _ = agent.response_format  # A schema that cannot be used is refused now.
+    agent = Agent(speakers_for(model, settings), index, settings, strategy, instructions, gates, name=name)
+    before = _breakpoints(interrupt_before)
+    after = _breakpoints(interrupt_after)
+    stops_at_calls = any(names == "*" or {*names} & {*_NODES.values()} for names in (before, after) if names)
+
+    # Hooks, and all else that needs a whole reply before any call, are LangChain's to run.
+    if middleware or provider_tools or stops_at_calls or response_format is not None:
+        schema = app_schema(middleware, state_schema)
+        return langchain_agent(
+            replace(agent, schema=schema, has_llm=not guard, works_in_waves=True),
+            middleware,
+            [*agent.tools, *provider_tools],
+            response_format=response_format,
+            state_schema=state_schema,
+            context_schema=context_schema,
+            checkpointer=checkpointer,
+            store=store,
+            interrupt_before=before,
+            interrupt_after=after,
+            debug=debug,
+            cache=cache,
+            transformers=transformers,
+        )
+
+    app = application(state_schema, context_schema, transformers)
+    agent = replace(agent, schema=app.schema)
     graph = _BUILDERS[strategy](agent, app).compile(
         checkpointer,
         store=store,
         name=name or strategy,
-        interrupt_before=_breakpoints(interrupt_before),
-        interrupt_after=_breakpoints(interrupt_after),
+        interrupt_before=before,
+        interrupt_after=after,
         debug=debug,
         cache=cache,
         transformers=app.template.stream_transformers,
     )
+    graph.__class__ = OwnGraph
     config: Any = app.template.config or {}
     return graph.with_config(config | {"metadata": config["metadata"] | ({"lc_agent_name": name} if name else {})})
 
@@ -102,8 +110,8 @@ def create_agent(
 def create_planner(model: Chat | str, index: ToolIndex, settings: Settings) -> Graph:
     """A graph that plans, checks and repairs, but calls no tool. Its answer is the plan."""
     gates = Gates(None, index.catalogue, settings)
-    agent = Agent(_speakers(model, settings), index, settings, "rewoo", None, gates, dry_run=True)
-    return build_rewoo(agent, application(agent.hooks, None, None, None)).compile()
+    agent = Agent(speakers_for(model, settings), index, settings, "rewoo", None, gates, dry_run=True)
+    return build_rewoo(agent, application()).compile()
 
 
 def _index(tools: Tools | None, middleware: list[Middleware], settings: Settings) -> tuple[ToolIndex, list[Any]]:
@@ -124,11 +132,3 @@ def _index(tools: Tools | None, middleware: list[Middleware], settings: Settings
 
 def _breakpoints(names: Sequence[str] | Literal["*"] | None) -> Any:
     return names if names in (None, "*") else [_NODES.get(name, name) for name in names or ()]
-
-
-def _speakers(model: Chat | str, settings: Settings) -> dict[Role, Speaker]:
-    planner = speaker_for(model, settings)
-    joiner, worker = (
-        speaker_for(name, settings) if name else planner for name in (settings.joiner_model, settings.llm_model)
-    )
-    return {"planner": planner, "joiner": joiner, "llm": worker, "intents": worker}

@@ -1,7 +1,7 @@
 """LLMCompiler: the fetching unit runs beside the planner, and the joiner may write another plan."""
 
-from ..runtime.context import Agent
-from .middleware import Application
+from ..runtime.execution.context import Agent
+from .application import Application
 from .wiring import Builder, shared_graph
 
 

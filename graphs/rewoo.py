@@ -1,7 +1,7 @@
 """ReWOO: the whole plan first, then the work, then one solver call."""
 
-from ..runtime.context import Agent
-from .middleware import Application
+from ..runtime.execution.context import Agent
+from .application import Application
 from .wiring import Builder, shared_graph
 
 

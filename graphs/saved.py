@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ..configs import UsageError
-from ..plan.footprint import footprint
-from ..plan.parameters import generalise
+from ..plan.check.parameters import generalise
+from ..plan.interpret.footprint import footprint
 from ..plan.saved import SavedPlan, read_saved
 
 MAX_FILE_BYTES = 10_000_000

@@ -6,7 +6,7 @@ from functools import cache
 
 from ..configs import Settings
 from ..retrieval import ToolIndex
-from ..runtime.context import Strategy
+from ..runtime.execution.context import Strategy
 from ..tools.loading import load_tools, sources_with_builtins
 from .factory import Graph, create_agent
 

@@ -6,48 +6,47 @@ from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import END, START, StateGraph
-from langgraph.types import Command
+from langgraph.types import Command, Send
+from typing_extensions import TypedDict
 
-from ..models.langgraph_compat import when_graph_stops
 from ..nodes.approval import approval, ask_question
 from ..nodes.joiner import joiner
 from ..nodes.planner import planner
-from ..nodes.retriever import begin, retriever
+from ..nodes.retriever import retriever
 from ..nodes.task_fetching_unit import task_fetching_unit
-from ..runtime.context import Agent, NodeContext
-from ..runtime.run_record import run_record
-from ..runtime.state import Update
-from ..tools.background import submit
+from ..runtime.execution.blocking import wait_for
+from ..runtime.execution.context import Agent, NodeContext
+from ..runtime.execution.graph_state import Update
 from . import routing
-from .edges import Edges
-from .middleware import Application
+from .application import Application
 
 Builder = StateGraph[Any, Any, Any, Any]
+Work = Callable[[NodeContext], Awaitable[Update]]
+Route = Callable[[NodeContext], None]
 
 
 @dataclass
 class Node(Runnable[Any, Any]):
     agent: Agent
-    work: Callable[[NodeContext], Awaitable[Update]]
-    route: Callable[[NodeContext], None] | None
+    work: Work
+    route: Route | None
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return await self._step(input, config or {}, blocking=False)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        """On the background loop, so that async tools keep their connections, and the caller's own loop is free."""
-        with when_graph_stops(config or {}) as call_back:
-            future = submit(self._step(input, config or {}, blocking=True))
-            call_back(lambda _: future.cancel())
-            return future.result()
+        return wait_for(self._step(input, config or {}, blocking=True), config or {})
 
     async def _step(self, state: Any, config: RunnableConfig, *, blocking: bool) -> Any:
         schema = self.agent.schema
         if "messages" not in state and self.work is approval:  # It was sent one tool's question.
             return {schema.key("answers"): [ask_question(state)]}
         node = NodeContext(self.agent, state, config, blocking=blocking)
-        update = await self.work(node) | {"spending": node.budgets.stored()}
-        update |= self._routed(node) if self.route else {}
+        update = await self.work(node)
+        update["spending"] = node.budgets.stored()
+        if self.route:
+            self.route(node)
+            update |= node.progress_and_record()
         update = {schema.key(key): value for key, value in update.items()}
         if not (node.app_writes or node.parent_commands):
             return update
@@ -55,51 +54,45 @@ class Node(Runnable[Any, Any]):
         is_flat = len(dict(writes)) == len(writes)
         return [Command(update=dict(writes) if is_flat else writes), *node.parent_commands]
 
-    def _routed(self, node: NodeContext) -> Update:
-        assert self.route
-        routing.choose(node, self.route, made_a_call=self.work is planner)
-        run = node.run
-        is_another_plan = run.next == "retriever" or (run.next == "planner" and self.work is joiner)
-        if is_another_plan and not run.is_joining and self.work is not begin:
-            node.emit("replan", kind=run.origin, reason=run.doubt or run.reason)
-        record = run_record(run, node.ledger.tasks.values(), node.budgets, self.agent.strategy)
-        if run.next == END:  # The record has these, and a thread's every checkpoint would repeat them.
-            run.plans, run.shown, run.billed, run.allowed, run.added = [], [], [], None, {}
-        return {"progress": run.model_dump(), "run": record}
-
 
 def shared_graph(agent: Agent, app: Application, *, runs_while_planning: bool, after_joiner: list[str]) -> Builder:
     """`after_joiner` names what routing may choose there, besides the end."""
     context = app.template.builder.context_schema
     graph = StateGraph(app.state, context, input_schema=app.input, output_schema=app.output)
-    is_whole = agent.hooks.awaits_whole_replies
-    edges, shown = Edges(app, runs_while_planning=runs_while_planning and not is_whole), ["hooks"] * is_whole
+    # At max_concurrency=1 nodes start by name, so the planner is first.
+    planning = ["planner", "task_fetching_unit"] if runs_while_planning else ["planner"]
+    edge = _edge(app, planning)
 
-    def add(work: Callable[..., Any], route: Callable[[NodeContext], None] | None, *chosen: str) -> None:
+    def add(work: Work, route: Route | None, *chosen: str) -> None:
         graph.add_node(work.__name__, Node(agent, work, route), input_schema=app.state)
-        if chosen:
-            graph.add_conditional_edges(work.__name__, edges.after_node(), edges.targets(*chosen))
+        targets = [target for name in chosen for target in (planning if name == "planner" else [name])]
+        if targets:
+            graph.add_conditional_edges(work.__name__, edge, list(dict.fromkeys(targets)))
 
+    graph.add_edge(START, "retriever")
     add(retriever, routing.after_retriever, "planner", "task_fetching_unit")  # The second: a saved or cached plan.
-    if is_whole:
-        add(planner, routing.after_whole_reply, "task_fetching_unit", "joiner", "retriever", "hooks")
-    else:
-        add(planner, None)  # The fetching unit always follows it, or runs beside it.
-        if not runs_while_planning:
-            graph.add_edge("planner", "task_fetching_unit")
+    add(planner, None)
+    if not runs_while_planning:
+        graph.add_edge("planner", "task_fetching_unit")
     # Back to the retriever to repair a plan, which may need a tool that was not offered.
-    add(task_fetching_unit, routing.after_fetching, "joiner", "approval", "retriever", *shown)
+    add(task_fetching_unit, routing.after_fetching, "joiner", "approval", "retriever")
     add(approval, routing.after_approval)
     graph.add_edge("approval", "task_fetching_unit")
-    add(joiner, routing.after_joiner, *after_joiner, *shown, END)
-    if agent.hooks.precede_the_run:
-        add(begin, routing.after_begin)
-        graph.add_edge("begin", edges.first)
-    graph.add_edge(START, "begin" if agent.hooks.precede_the_run else "retriever")
-    for hook, nodes in edges.hooks.items():
-        for node in nodes:
-            graph.add_node(
-                node.name, node.spec.runnable, input_schema=node.spec.input_schema, trace_policy=node.spec.trace_policy
-            )
-            graph.add_conditional_edges(node.name, *edges.after_hook(hook, node))
+    add(joiner, routing.after_joiner, *after_joiner, END)
     return graph
+
+
+def _edge(app: Application, planning: list[str]) -> Callable[[Any], Any]:
+    """Leads to the node that routing.py has chosen."""
+    progress = app.schema.key("progress")
+    questions = app.schema.key("questions")
+
+    def edge(state: Any) -> Any:
+        name = state[progress]["next"]
+        if name == "approval" and state.get(questions):
+            return [Send("approval", question) for question in state[questions]]  # Each is an interrupt of its own.
+        return planning if name == "planner" else name
+
+    # Given the whole state, LangGraph would merge the messages once more for each edge.
+    edge.__annotations__["state"] = TypedDict("Progress", {progress: dict[str, Any], questions: list[Any]})  # type: ignore[operator]
+    return edge

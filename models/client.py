@@ -12,12 +12,12 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 
-from . import ollama
-from .caching import Caching, caching_for, without_foreign_marks
-from .endings import until_finished
 from .langgraph_compat import provider_and_name
-from .local import LocalModel
-from .prices import Price, find_price
+from .local.chat import LocalModel
+from .providers import ollama
+from .providers.caching import Caching, caching_for, without_foreign_marks
+from .providers.endings import until_finished
+from .providers.prices import Price, find_price
 
 Chat = Runnable[Any, Any]
 """A chat model, or one that LangChain has wrapped with options, fallbacks, retries or a choice by config."""

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 CHECKPOINTER_KEY, CALL_KEY = "__pregel_checkpointer", "__pregel_call"
 SCRATCHPAD_KEY = "__pregel_scratchpad"
+_TRIGGER = "branch:to:"
+_SENDS = "__pregel_tasks"
 
 
 def checkpointer_of(config: RunnableConfig) -> "BaseCheckpointSaver | None":
@@ -104,13 +106,6 @@ def writes_of(command: "Command[Any]") -> Sequence[tuple[str, Any]]:
     return command._update_as_tuples()
 
 
-def has_structured_output(chat: Any, tools: list[Any]) -> bool:
-    """Whether LangChain would leave a schema to this model's provider."""
-    from langchain.agents.factory import _supports_provider_strategy
-
-    return _supports_provider_strategy(chat, tools)
-
-
 def provider_and_name(chat: "BaseChatModel") -> tuple[str, str | None]:
     described = chat._get_ls_params()
     return described.get("ls_provider", ""), described.get("ls_model_name")
@@ -162,6 +157,46 @@ def with_work_wrapped(tool: BaseTool, wrap: Callable[[Callable[..., Any]], Calla
     return copy
 
 
+def read_channels(config: RunnableConfig, names: list[str]) -> dict[str, Any]:
+    """Those that have a value, as they stood when the running node began."""
+    try:
+        read = config.get("configurable", {})["__pregel_read"]
+    except KeyError:
+        raise _unsupported("read the graph's state") from None
+    return read(names)
+
+
+def due_nodes(checkpoint: Any) -> set[str]:
+    """The nodes that a stored checkpoint is about to run."""
+    values = checkpoint["channel_values"]
+    triggered = {name.removeprefix(_TRIGGER) for name in values if name.startswith(_TRIGGER)}
+    return triggered | {send.node for send in values.get(_SENDS) or ()}
+
+
+def redirect(checkpoint: Any, nodes: set[str], target: str) -> None:
+    """Makes a checkpoint that has just been loaded run `target` in place of these nodes."""
+    values, versions = checkpoint["channel_values"], checkpoint["channel_versions"]
+    latest = max(versions.values())
+    for node in nodes:
+        values.pop(_TRIGGER + node, None)
+        versions.pop(_TRIGGER + node, None)  # By its version, a checkpointer would find the value again later.
+    if _SENDS in values:
+        values[_SENDS] = [send for send in values[_SENDS] if send.node not in nodes]
+    values[_TRIGGER + target] = None
+    versions[_TRIGGER + target] = latest
+    checkpoint["versions_seen"].get(target, {}).pop(_TRIGGER + target, None)
+    checkpoint["updated_channels"] = None
+
+
+def content_of(value: Any) -> Any:
+    """The content of the message that LangChain makes of a tool's result."""
+    from langchain_core.tools.base import _format_output
+    from langgraph.prebuilt.tool_node import msg_content_output
+
+    message: Any = _format_output(value, None, "call", "tool", "success")
+    return msg_content_output(message.content)
+
+
 def _unsupported(ability: str) -> PlanfoldError:
     return PlanfoldError(
         f"With LangGraph {version('langgraph')}, Planfold could not {ability}, so nothing was run. "
@@ -173,3 +208,9 @@ def is_heard(stream_writer: Any) -> bool:
     """Where no one streams custom events, LangGraph's writer is a function that does nothing."""
     code = getattr(stream_writer, "__code__", None)
     return code is None or bool(code.co_names or code.co_freevars)
+
+
+def is_resumed(place: Mapping[str, Any]) -> bool:
+    """Whether the task with this `configurable` has been given an answer to an interrupt."""
+    scratchpad = place.get(SCRATCHPAD_KEY)
+    return bool(scratchpad and (scratchpad.resume or scratchpad.get_null_resume(False) is not None))

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, cast
 from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolCall, message_chunk_to_message
 
-from .endings import why_cut
-from .reasoning import ReasoningFilter, after_lone_closing
+from .providers.endings import why_cut
+from .providers.reasoning import ReasoningFilter, after_lone_closing
 from .tokens import estimate_tokens
 
 if TYPE_CHECKING:

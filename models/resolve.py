@@ -13,9 +13,9 @@ from ..configs.errors import did_you_mean
 from ..configs.model_options import options_for
 from ..configs.secrets import Redactor
 from .langgraph_compat import infer_provider
-from .local import LocalModel
+from .local.chat import LocalModel
 
-_FORMS = "Use 'local', 'local:<GGUF file, hub repo or llama.cpp URL>' or 'provider:name', such as 'openai:gpt-5-mini'."
+_FORMS = "Use 'local', 'local:<GGUF file, hub repo or llama.cpp URL>' or 'provider:name', such as 'openai:gpt-6-luna'."
 _Chat = TypeVar("_Chat", bound=Runnable[Any, Any])
 
 
@@ -85,8 +85,8 @@ def _openai_options(settings: Settings, options: dict[str, Any]) -> dict[str, An
 def _cause(error: Exception) -> str:
     if isinstance(error, ValidationError):  # Its own text quotes the input, which may hold part of a key.
         problem = error.errors()[0]
-        return Redactor()(f"{'.'.join(map(str, problem['loc']))} {problem['msg']}".strip())
-    return Redactor()(" ".join(str(error).split()))
+        return Redactor().error(f"{'.'.join(map(str, problem['loc']))} {problem['msg']}".strip())
+    return Redactor().error(" ".join(str(error).split()))
 
 
 def _refuse_ignored(chat: Any, model: str, options: dict[str, Any]) -> None:

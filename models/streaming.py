@@ -10,11 +10,14 @@ from langchain_core.runnables import RunnableConfig
 
 from ..configs import PlanfoldError, Settings, UsageError
 from .client import Chat, Chunks, Client, Prompt
-from .prices import Price
+from .providers.prices import Price
 from .reply import Attempt
+from .windows import DEFAULT_WINDOW, window_of
 from .wrappers import Call, Fallbacks, Route, clients_of, depends_on_config, route_of
 
 __all__ = ["Model", "Prompt"]
+
+_INPUTS = ("image_inputs", "pdf_inputs", "audio_inputs", "video_inputs")
 
 
 class Model:
@@ -37,17 +40,15 @@ class Model:
         self.name = first.name if first else "configurable"
         self.price: Price | None = first.price if first else lambda tokens: 0.0
         self.is_local = bool(first and first.is_local)
-        # Given a schema, OpenAI's client takes only strict tools.
-        self.parses_strictly = bool(
-            first and "openai" in first.kind and not getattr(first.chat, "use_responses_api", 0)
-        )
         # Reasoning models refuse a temperature, and so have none set.
         temperatures = [
             client.bound.get("temperature", getattr(client.chat, "temperature", None)) for client in clients
         ]
         self.takes_temperature = not self._varies and None not in temperatures
         profiles = [getattr(client.chat, "profile", None) or {} for client in clients]
-        self.sees_images = not self._varies and all(profile.get("image_inputs") for profile in profiles)
+        # What any model that may answer can take.
+        self.inputs = {name for name in _INPUTS if not self._varies and all(one.get(name) for one in profiles)}
+        self.window = min(map(window_of, clients), default=DEFAULT_WINDOW)
         self._plain = first if isinstance(chat, BaseChatModel) else None
         # Behind a wrapper each attempt is timed apart, so that a stall leads to the fallback.
         self.longest_silence = self._plain and self._silence(self._plain)

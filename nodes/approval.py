@@ -19,13 +19,15 @@ from ..configs.errors import did_you_mean
 from ..plan.errors import PlanError
 from ..plan.ledger import Task
 from ..plan.schema import fit_arguments, parameter_name
-from ..plan.values import dump_value
-from ..runtime.context import NodeContext
-from ..runtime.gates import Gates
-from ..runtime.run_record import storable
-from ..runtime.state import Question, Update
-from ..runtime.tool_calls import ALREADY_DECIDED
-from ..tools.catalogue import Catalogue
+from ..plan.storing import dump_value
+from ..runtime.execution.context import NodeContext
+from ..runtime.execution.gates import Gates
+from ..runtime.execution.graph_state import Question, Update
+from ..runtime.execution.tool_calls import ALREADY_DECIDED
+from ..runtime.storage.shown import storable
+from ..tools.core.catalogue import Catalogue
+
+REJECTED = "The user rejected this call."
 
 
 class Action(BaseModel):
@@ -44,8 +46,19 @@ class Response(BaseModel):
 
 
 async def approval(node: NodeContext) -> Update:
+    tasks = [task for task in node.ledger.tasks.values() if task.status == "pending"]
+    decisions = ask_for_decisions(node, tasks)
+    if await node.step.journal.has_claims():
+        raise PlanfoldError(ALREADY_DECIDED)
+    for task, decision in zip(tasks, decisions, strict=True):
+        task.decided_at = node.step.journal.checkpoint_id
+        _apply(task, decision, node.budgets.clock())
+    return {"ledger": await node.stored_ledger()}
+
+
+def ask_for_decisions(node: NodeContext, tasks: list[Task]) -> list[Decision]:
+    """Pauses the graph, until there is one decision for each."""
     gates = node.agent.gates
-    tasks = [task for task in node.ledger.tasks.values() if task.status == "pending" and not node.must_review(task)]
     request = {
         "action_requests": [
             {
@@ -55,17 +68,11 @@ async def approval(node: NodeContext) -> Update:
             }
             for task in tasks
         ],
-        "review_configs": [{"action_name": task.tool, "allowed_decisions": gates.allowed(task)} for task in tasks],
+        "review_configs": [{"action_name": task.tool, "allowed_decisions": gates.allowed(task.tool)} for task in tasks],
     }
     # As a schema, the check runs before the reply is stored: a faulty one leaves the run paused, not stuck.
     checked: Any = Annotated[Response, AfterValidator(lambda response: _check(response, tasks, gates, node.catalogue))]
-    response = interrupt(request, response_schema=checked)
-    if await node.step.journal.has_claims():
-        raise PlanfoldError(ALREADY_DECIDED)
-    for task, decision in zip(tasks, response.decisions, strict=True):
-        task.decided_at = node.step.journal.checkpoint_id
-        _apply(task, decision, node.budgets.clock())
-    return {"ledger": await node.stored_ledger()}
+    return interrupt(request, response_schema=checked).decisions
 
 
 def ask_question(question: Question) -> Question:
@@ -90,19 +97,30 @@ def _check(response: Response, tasks: list[Task], gates: Gates, catalogue: Catal
     if len(response.decisions) != len(tasks):
         raise ValueError(f"{len(tasks)} calls await a decision, but {len(response.decisions)} were given.")
     for task, decision in zip(tasks, response.decisions, strict=True):
-        if decision.type not in gates.allowed(task):
-            raise ValueError(f"'{decision.type}' is not allowed for {task.tool}. Use one of {gates.allowed(task)}.")
+        allowed = gates.allowed(task.tool)
+        if decision.type not in allowed:
+            raise ValueError(f"'{decision.type}' is not allowed for {task.tool}. Use one of {allowed}.")
         if decision.type == "respond" and decision.message is None:
             raise ValueError("A 'respond' decision needs a message.")
         if decision.type == "edit":
-            decision.edited_action = _fitted(decision.edited_action, catalogue)
+            decision.edited_action = _fitted(decision.edited_action, task, catalogue)
+            _check_new_tool(decision.edited_action.name, task, gates)
     return response
 
 
-def _fitted(action: Action | None, catalogue: Catalogue) -> Action:
+def _check_new_tool(name: str, task: Task, gates: Gates) -> None:
+    """A person who turns a call into one of another tool has both chosen its arguments and approved it."""
+    allowed = gates.allowed(name)
+    if name != task.tool and "edit" not in allowed:
+        raise ValueError(f"This call cannot be edited into a call of {name}, whose rule allows only {allowed}.")
+
+
+def _fitted(action: Action | None, task: Task, catalogue: Catalogue) -> Action:
     if action is None:
         raise ValueError("An 'edit' decision needs an edited_action, with name and args.")
     if not (spec := catalogue.by_name.get(action.name)):
+        if action.name == task.tool:  # Only LangChain knows the tool, and it checks the arguments.
+            return action
         raise ValueError(f"There is no tool '{action.name}'.{did_you_mean(action.name, catalogue.by_name)}")
     try:
         named = {parameter_name(spec, name): value for name, value in action.args.items()}
@@ -112,10 +130,17 @@ def _fitted(action: Action | None, catalogue: Catalogue) -> Action:
 
 
 def _apply(task: Task, decision: Decision, now: float) -> None:
-    task.status, task.started, task.ended = "approved", now, now
+    task.status = "approved"
+    task.started = now
+    task.ended = now
     if decision.type == "edit" and (action := decision.edited_action):
-        task.tool, task.args, task.edited = action.name, action.args, True
+        task.tool = action.name
+        task.args = action.args
+        task.edited = True
     elif decision.type == "respond":
-        task.status, task.value, task.shown = "ok", dump_value(decision.message), decision.message
+        task.status = "ok"
+        task.value = dump_value(decision.message)
+        task.shown = decision.message
     elif decision.type == "reject":
-        task.status, task.error = "rejected", f"The user rejected this call. {decision.message or ''}".strip()
+        task.status = "rejected"
+        task.error = f"{REJECTED} {decision.message or ''}".strip()

@@ -1,85 +1,91 @@
 """The joiner node: answers from the results, or begins another plan. For ReWOO it is the Solver."""
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from typing import Any
+
+from langchain_core.messages import AIMessage
 
 from ..plan.errors import clip
+from ..plan.storing import load_value
 from ..plan.values import to_text
-from ..prompts.exchanges import marks
+from ..prompts.exchanges import Exchange, marks
 from ..prompts.observations import results_as_text
-from ..runtime.context import NodeContext
-from ..runtime.invocation import new_id
-from ..runtime.replying import AnswerStream, Replying
-from ..runtime.review import abandon_plan, for_review, withdrawn_calls
-from ..runtime.state import Update
-from ..tools.threads import in_thread
+from ..runtime.execution.answer_stream import AnswerStream
+from ..runtime.execution.context import NodeContext
+from ..runtime.execution.graph_state import Update
+from ..runtime.execution.replying import Replying
+from ..runtime.storage.draft import new_id
+from ..tools.core.threads import in_thread
 
 
 async def joiner(node: NodeContext) -> Update:
-    run, hooks, messages = node.run, node.hooks, list[BaseMessage]()
-    if run.next == "hooks" or node.app_state.get("jump_to") == "end" or run.ends_with_result:
-        messages = _take_last_words(node)
-    elif run.answer is None and not hooks.asks_in_planner and node.is_worth_joining and await _asks_for_more(node):
+    run = node.run
+    if run.ending.ends_with_result:
+        _end_with_the_last_result(node)
+        return await finish(node)
+    if run.ending.answer is None and node.is_worth_joining and await _asks_for_more(node):
         return {"draft": None}
-    else:
-        messages = await _word_the_answer(node)
-        if node.awaits_hooks or node.is_sent_back:
-            return {"messages": messages}
-    if node.settings.learn_examples and not run.error and run.request:
+    message = answer_message(node)
+    stream = node.invocation.answer_stream or AnswerStream(node.emit, node.agent.name)
+    if not run.ending.is_worded_by_model:
+        stream.restart()
+    stream.finish(run.ending.answer or "", node.emit)
+    message.id = stream.id
+    return await finish(node) | {"messages": [message]}
+
+
+def answer_message(node: NodeContext) -> AIMessage:
+    """Settles the run's answer and its error."""
+    run = node.run
+    answer = to_text(_last_result(node)) if run.ending.ends_with_result else run.ending.answer
+    if answer is None and (run.planning.why_unclear or run.planning.missing is not None) and run.plans:
+        is_single = node.agent.strategy == "rewoo" or run.planning.origin == "saved"
+        limit = "this run makes only one" if is_single else f"max_replans is {node.settings.max_replans}"
+        run.ending.halt = (
+            run.ending.halt or f"Another plan is needed, but {limit}. Missing: {run.planning.missing or 'more calls'}"
+        )
+    run.ending.error = why_it_failed(node, answered=bool(answer))
+    run.ending.answer = node.redact(_final_words(node, answer))
+    if not (run.ending.is_worded_by_model and (reply := node.invocation.last_reply)):
+        facts = {} if run.ending.is_worded_by_model else {"is_worded_by_program": True}
+        metadata = marks(run.conversation.exchanges, **facts)
+        return node.signed(AIMessage(run.ending.answer, id=f"answer-{new_id()}", response_metadata=metadata))
+    # The provider's own message, unless that has reasoning or a secret in its text.
+    content = reply.content if reply.text.strip() == run.ending.answer else run.ending.answer
+    is_told = any(exchange != Exchange() for exchange in run.conversation.exchanges)
+    metadata = reply.response_metadata | (marks(run.conversation.exchanges) if is_told else {})
+    return node.signed(reply.model_copy(update={"content": content, "response_metadata": metadata}))
+
+
+async def finish(node: NodeContext) -> Update:
+    """Learns from a run that went well, and clears what only this run needed."""
+    run = node.run
+    if node.settings.learn_examples and not run.ending.error and run.request:
         used = {task.tool for task in node.ledger.tasks.values() if task.status == "ok"}
         await in_thread(node.agent.index._learn, run.request, used & node.catalogue.by_name.keys())
-    if not run.error and node.plan_cache and not run.ends_with_result:
+    if not run.ending.error and node.plan_cache and not run.ending.ends_with_result:
         await node.plan_cache.keep(run.request, run.plans)
-    run.exchanges = []
-    return {"results": node.results.for_next_turn(), "ledger": "", "draft": None} | (
-        {"messages": messages} if messages else {}
-    )
+    run.conversation.exchanges = []
+    return {"results": node.results.for_next_turn(), "ledger": "", "draft": None}
 
 
-async def _word_the_answer(node: NodeContext) -> list[BaseMessage]:
+def _end_with_the_last_result(node: NodeContext) -> None:
+    """The messages already end as they should, with the result of a tool that sets `return_direct`."""
     run = node.run
-    answer, stream = run.answer, node.invocation.answer_stream or AnswerStream(node.emit, node.agent.name)
-    if answer is None and (run.doubt or run.missing is not None) and run.plans:
-        is_single = node.agent.strategy == "rewoo" or run.origin == "saved"
-        limit = "this run makes only one" if is_single else f"max_replans is {node.settings.max_replans}"
-        run.halt = run.halt or f"Another plan is needed, but {limit}. Missing: {run.missing or 'more calls'}"
-    run.error = _error(node, answered=bool(answer))
-    run.answer = node.redact(_final_words(node, answer))
-    facts = {} if run.is_worded_by_model else {"is_worded_by_program": True}
-    structured = node.response_format.fit(node.redact(answer)) if answer and node.response_format else None
-    if node.is_reviewed:
-        run.is_final = True
-        return await for_review(node, AIMessage(run.answer, id=f"answer-{new_id()}"), [], structured, **facts)
-    node.keep_structured(structured)
-    if not run.is_worded_by_model:
-        stream.restart()
-    stream.finish(run.answer, node.emit)
-    return [node.signed(AIMessage(run.answer, id=stream.id, response_metadata=marks(run.exchanges, **facts)))]
+    run.ending.answer = node.redact(str(node.state["messages"][-1].text))
+    run.ending.error = why_it_failed(node, answered=True)
+    node.emit("answer", id=f"answer-{new_id()}", text=run.ending.answer)
 
 
-def _take_last_words(node: NodeContext) -> list[BaseMessage]:
-    """The messages already end as they should: with a reply that hooks have seen, or with a tool's result."""
-    run, last = node.run, next(reversed(node.state["messages"]), None)
-    abandon_plan(node)
-    if run.is_final and node.response_format and last and last.text != run.answer:  # A hook has changed it.
-        node.keep_structured(node.response_format.fit(str(last.text)))
-    run.answer = node.redact(str(last.text)) if isinstance(last, AIMessage | ToolMessage) else ""
-    if not run.is_final:
-        run.error = _error(node, answered=True)
-    said, stream = run.answer, node.invocation.answer_stream
-    if isinstance(last, AIMessage) and said and not run.is_final:
-        run.answer = node.redact(_final_words(node, said))
-    if run.answer and not (stream and stream.id == (last and last.id) and stream.has_sent(run.answer)):
-        node.emit("answer", id=f"answer-{new_id()}", text=run.answer)
-    reworded = [last.model_copy(update={"content": run.answer})] if last and run.answer != said else []
-    return reworded + withdrawn_calls(node)
+def _last_result(node: NodeContext) -> Any:
+    return next(load_value(task.value) for task in reversed(node.ledger.tasks.values()) if node.ends_the_run(task))
 
 
 async def _asks_for_more(node: NodeContext) -> bool:
     """Calls the model. A reply that is a plan is handed to the planner node while it still streams."""
-    run, replying = node.run, Replying(node, "joiner")
-    node.invocation.answer_stream = replying.stream
+    run = node.run
+    replying = Replying(node, "joiner")
     try:
-        is_plan = await replying.turns_to_a_plan() or (run.may_replan and (await replying.task).kind == "plan")
+        is_plan = await replying.turns_to_a_plan() or (run.planning.may_replan and (await replying.task).kind == "plan")
     except BaseException:
         replying.task.cancel()
         raise
@@ -87,38 +93,40 @@ async def _asks_for_more(node: NodeContext) -> bool:
         node.invocation.handed_over = replying
         return True
     run.take_words(await replying.task)
-    return run.answer is None and bool(run.doubt or run.missing is not None) and run.may_replan
+    return run.wants_another_plan
 
 
-def _error(node: NodeContext, *, answered: bool) -> str | None:
-    run, tasks = node.run, node.ledger.tasks.values()
+def why_it_failed(node: NodeContext, *, answered: bool) -> str | None:
+    run = node.run
+    tasks = node.ledger.tasks.values()
     failures = run.plans[-1].failures if run.plans else []
     if node.budgets.spent:
         return node.budgets.describe(node.budgets.spent)
-    if run.ends_with_result and not any(task.status == "error" and task.is_write for task in tasks):
+    if run.ending.ends_with_result and not any(task.status == "error" and task.is_write for task in tasks):
         return None  # The calls after that result were not meant to be made.
-    if not answered and (run.halt or failures):
-        return " ".join(filter(None, [run.halt, *failures[:3]]))
+    if not answered and (run.ending.halt or failures):
+        return " ".join(filter(None, [run.ending.halt, *failures[:3]]))
     last = run.plans[-1] if run.plans else None
     unfinished = [step for step in last.steps if step.status != "ok"] if last else []
     calls = [node.ledger.tasks[id] for step in unfinished for id in step.tasks]
     was_rejected = any(task.status == "rejected" for task in calls)
     lost = [task for task in calls if task.status == "error" or (task.status == "skipped" and not was_rejected)]
     # An answer can make up for a read that failed, but not for a write, or for a step of a job that is run unwatched.
-    matters = any(task.is_write or run.origin == "saved" for task in lost)
-    is_incomplete = last and (last.errors or matters or run.halt)
-    if failures and (is_incomplete or not any(task.status in ("ok", "rejected") for task in tasks)):
-        return " ".join(filter(None, [run.halt, failures[0]]))
+    matters = any(task.is_write or run.planning.origin == "saved" for task in lost)
+    is_incomplete = last and (last.errors or matters or run.ending.halt)
+    reached = [task for task in tasks if not task.is_early]
+    if failures and (is_incomplete or not any(task.status in ("ok", "rejected") for task in reached)):
+        return " ".join(filter(None, [run.ending.halt, failures[0]]))
     return None
 
 
 def _final_words(node: NodeContext, answer: str | None) -> str:
     run = node.run
     if answer:
-        parts = [answer, run.error if node.budgets.spent or run.halt else None]
-    elif run.error:
+        parts = [answer, run.ending.error if node.budgets.spent or run.ending.halt else None]
+    elif run.ending.error:
         results = results_as_text(run.plans)
-        parts = [f"I could not finish this. {run.error}", results and f"Results so far:\n{results}"]
+        parts = [f"I could not finish this. {run.ending.error}", results and f"Results so far:\n{results}"]
     else:
         parts = [results_as_text(run.plans, node.settings.evidence_tokens) or "Done."]
     # Said here, because a model might leave it out and the user must check.

@@ -1,5 +1,7 @@
 """Why a statement cannot be run, or did not finish."""
 
+from typing import Any
+
 
 class PlanError(Exception):
     """The plan is at fault. The message is worded so that a planner can repair it."""
@@ -12,6 +14,7 @@ class PlanError(Exception):
         self.message = message
         self.line = 0
         self.exception = exception or ValueError(message)  # What an `except` clause sees.
+        self.calls: set[str] = set()  # The ids of the calls whose exceptions it stands for.
 
     def __str__(self) -> str:
         return f"line {self.line}: {self.message}" if self.line else self.message
@@ -46,12 +49,25 @@ class FailedError(PlanError):
     repairable = False
 
 
+class Jump(BaseException):
+    """`break`, `continue`, `return`, or an ending such as `answer`."""
+
+    def __init__(self, kind: str, value: Any = None) -> None:
+        self.kind = kind
+        self.value = value
+        self.step = ""
+
+
+class Stopped(BaseException):
+    """A call was rejected or skipped, or its outcome is unknown. No `try` catches this."""
+
+    def __init__(self, message: str, status: str) -> None:
+        self.message = message
+        self.status = status
+
+
 class ParkedError(Exception):
     """A tool has asked the user something. Its call is made again once there is an answer."""
-
-
-class NotAllowedError(Exception):
-    """A guard has kept the call from being made."""
 
 
 def as_plan_error(error: Exception) -> PlanError:

@@ -110,12 +110,15 @@ def _fits(tool: Tool, digest: str) -> bool:
     """A plan still fits a tool that has only come to accept more."""
     if fingerprint(tool) in (digest, _WIDENED.get(digest)):
         return True
+    if digest == _digest(tool, tool.declared, knows_result=False):  # Its result has only come to be described.
+        return True
     is_open = tool.declared.get("additionalProperties") not in (None, False)
     return is_open and digest == _digest(tool, tool.declared | {"additionalProperties": False})
 
 
-def _digest(tool: Tool, parameters: dict[str, Any]) -> str:
-    contract = json.dumps([_bare(parameters), _bare(tool.returns), tool.effect], sort_keys=True, default=str)
+def _digest(tool: Tool, parameters: dict[str, Any], *, knows_result: bool = True) -> str:
+    returns = tool.returns if knows_result else None
+    contract = json.dumps([_bare(parameters), _bare(returns), tool.effect], sort_keys=True, default=str)
     return blake2b(contract.encode(), digest_size=6).hexdigest()
 
 

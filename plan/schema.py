@@ -83,7 +83,8 @@ def parameter_name(tool: Tool, written: str) -> str:
         return tool.aliases[written]
     if written in tool.parameters["properties"] or takes_other_names(tool.parameters):
         return written
-    hint, known = did_you_mean(written, tool.aliases), ", ".join(tool.aliases) or "none"
+    hint = did_you_mean(written, tool.aliases)
+    known = ", ".join(tool.aliases) or "none"
     raise PlanError(f"{tool.plan_name}() has no parameter '{clip(written, 60)}'.{hint} Its parameters are: {known}.")
 
 

@@ -30,10 +30,6 @@ class Tool(Protocol):
     @property
     def source(self) -> str: ...
     @property
-    def mergeable(self) -> bool: ...
-    @property
-    def guess(self) -> Any: ...  # "read", "write" or None. Type checkers take no cached property for one.
-    @property
     def group(self) -> str: ...
     @property
     def overlaps(self) -> bool: ...
@@ -41,6 +37,8 @@ class Tool(Protocol):
     def updates_state(self) -> bool: ...
     @property
     def steers(self) -> bool: ...
+    @property
+    def takes_objects(self) -> bool: ...
 
 
 class ModelWorker:
@@ -48,8 +46,9 @@ class ModelWorker:
 
     name = plan_name = source = "llm"
     effect: Literal["read"] = "read"
-    mergeable, overlaps, updates_state, steers, group = True, False, False, False, ""
-    returns = guess = None
+    overlaps = updates_state = steers = takes_objects = False
+    group = ""
+    returns = None
 
     def __init__(self) -> None:
         self.aliases = {"prompt": "prompt", "type": "type"}
@@ -68,7 +67,7 @@ class Site(Opaque):
 
     number: int
     tool: Tool
-    order: Literal["read", "lookup", "write"]  # A lookup is an undeclared tool that is guessed to change nothing.
+    is_write: bool  # Whether its calls keep their place in the order, as all but declared reads do.
     derived: frozenset[str | None] = frozenset()  # The arguments that another call's output decides. None is for `**`.
     name: str = "tool"
 

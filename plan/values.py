@@ -1,19 +1,16 @@
-"""The values that a plan can hold, and how they are shown and stored."""
+"""The values that a plan can hold, and how they are shown."""
 
 import ast
+import base64
 import json
-import math
 import re
-from collections import Counter, deque
-from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
+from collections import deque
+from collections.abc import ItemsView, Iterator, KeysView, ValuesView
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta, timezone
+from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, NoReturn
-from zoneinfo import ZoneInfo
-
-import orjson
 
 from .errors import RefusedError, clip
 
@@ -45,21 +42,52 @@ class Opaque:
     def __repr__(self) -> str:
         return f"<{self.name}>"
 
+    def __call__(self, *args: Any, **named: Any) -> NoReturn:
+        raise RefusedError(f"A plan cannot pass {self!r} to this function. Call it in a loop instead.")
+
+    def __deepcopy__(self, memo: Any) -> "Opaque":
+        if self.name == "iterator" or isinstance(self, Holder):
+            raise RefusedError(f"A plan cannot copy {self!r}.")
+        return self
+
+
+class Holder(Opaque):
+    """An object whose whole state is one list, which can be rolled back like any other."""
+
+    def __init__(self, contents: list[Any]) -> None:
+        self.contents = contents
+
 
 class JsonText(str):
-    """A tool's text that may hold JSON or a Python literal: data when indexed, searched, counted or iterated."""
+    """A tool's text that may hold JSON or a Python literal. It is a text, but where Python would refuse, it is data."""
 
     @cached_property
     def data(self) -> Any:
         return self._parsed()
 
+    @property
+    def is_changed(self) -> bool:
+        """Whether the plan has changed its data in place."""
+        return "data" in vars(self) and self.data != self._unchanged
+
+    @cached_property
+    def _unchanged(self) -> Any:
+        return self._parsed()
+
     def __str__(self) -> str:
-        """With any changes that the plan has made to the data."""
-        is_changed = "data" in vars(self) and self.data != self._parsed()
-        return to_text(self.data) if is_changed else self[:]
+        return to_text(self.data) if self.is_changed else self[:]
 
     def __format__(self, spec: str) -> str:
         return format(str(self), spec)
+
+    def __iter__(self) -> Iterator[str]:
+        self.require_plain_text()
+        return super().__iter__()
+
+    def require_plain_text(self) -> None:
+        """A plan that takes its items nearly always means those of the data, and Python would give characters."""
+        if not isinstance(self.data, str):
+            raise RefusedError("This result is a text that holds JSON, so its items are characters. Use json.loads().")
 
     def _parsed(self) -> Any:
         with suppress(ValueError, RecursionError):
@@ -88,8 +116,19 @@ class StableSet(set):
         return f"{{{repr(list(self))[1:-1]}}}" if self else "set()"
 
 
+class StableFrozenSet(frozenset):
+    def __iter__(self) -> Iterator[Any]:
+        return iter(StableSet(frozenset.__iter__(self)))
+
+    def __repr__(self) -> str:
+        return f"frozenset({StableSet(self)!r})" if self else "frozenset()"
+
+
 class LocalTime(datetime):
-    """`datetime.now()`. It has no zone, as in Python, but compares with a moment that has one."""
+    """`datetime.now()`. It has no zone, as in Python, but can be ordered beside a moment that has one."""
+
+    def __repr__(self) -> str:
+        return repr(datetime.combine(self, self.timetz()))
 
 
 def from_tool(result: Any) -> Any:
@@ -101,21 +140,28 @@ def as_data(value: Any) -> Any:
 
 
 def known(value: Any) -> Any:
-    """The value as data. Its items may still be unknown."""
+    """The value as Python has it. Its items may still be unknown."""
+    if value is UNKNOWN:
+        raise NotYet
+    return value.data if type(value) is JsonText and value.is_changed else value
+
+
+def data_of(value: Any) -> Any:
+    """For a use that Python would refuse of a text."""
     if value is UNKNOWN:
         raise NotYet
     return as_data(value)
 
 
 def to_json(value: Any) -> Any:
-    """A fresh copy made of JSON types."""
-    if value is None or type(value) in (str, int, bool):
+    """A fresh copy made of JSON types, with NaN and infinity as Python's `json` has them."""
+    if value is None or type(value) in (str, int, bool, float):
         return value
     match value:
         case dict():
             return {key if type(key) is str else str(key): to_json(item) for key, item in value.items()}
-        case float():
-            return value if math.isfinite(value) else None
+        case bytes():
+            return base64.b64encode(value).decode()
         case date() | time():
             return value.isoformat()
         case Decimal() if value.is_finite() and Decimal(repr(float(value))) == value:
@@ -126,13 +172,14 @@ def to_json(value: Any) -> Any:
 
 
 def to_text(value: Any) -> str:
-    plain = str(value) if isinstance(value, Decimal) else to_json(value)
+    plain = str(value) if isinstance(value, Decimal | bytes) else to_json(value)
     return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
 
 
 def shape(value: Any, depth: int = 3) -> str:
     """A value's fields and types, without its contents."""
-    value = as_data(value)
+    if type(value) is JsonText and not isinstance(value.data, str):
+        return f"str holding JSON {shape(value.data, depth)}"
     if isinstance(value, dict) and depth:
         fields = [f"{clip(repr(k), 40)}: {shape(value[k], depth - 1)}" for k, _ in zip(value, range(30), strict=False)]
         return clip("{" + ", ".join(fields + ["…"] * (len(value) > 30)) + "}", 300 * depth)
@@ -146,7 +193,10 @@ def shape(value: Any, depth: int = 3) -> str:
 def type_name(value: Any) -> str:
     if isinstance(value, Opaque):
         return "iterator" if value.name == "iterator" else "function"
-    return next((kind.__name__ for kind in (str, set, datetime) if isinstance(value, kind)), type(value).__name__)
+    return next(
+        (kind.__name__ for kind in (str, set, frozenset, datetime, Decimal) if isinstance(value, kind)),
+        type(value).__name__,
+    )
 
 
 def is_error_shaped(result: Any) -> bool:
@@ -158,61 +208,3 @@ def is_error_shaped(result: Any) -> bool:
     has_error = any(data.get(key) for key in ("error", "errors", "Error", "isError", "is_error", "error_message"))
     has_failed = str(data.get("status"))[:10].lower() in ("error", "failed", "failure")
     return has_error or has_failed or data.get("ok") is False or data.get("success") is False
-
-
-def dump_value(value: Any) -> str:
-    """JSON that `load_value` reads back with the same types."""
-    with suppress(TypeError):  # Plain data, as most large results are, takes a tenth of the time.
-        if type(value) in (list, dict) and b'"$"' not in (plain := orjson.dumps(value)) and _survives_json(value):
-            return plain.decode()
-    return json.dumps(_tag(value))
-
-
-def _survives_json(value: list[Any] | dict[Any, Any]) -> bool:
-    """In pieces, so that other threads can run."""
-    pieces = (value[start : start + 500] for start in range(0, len(value), 500)) if isinstance(value, list) else [value]
-    return all(orjson.loads(orjson.dumps(piece)) == piece for piece in pieces)
-
-
-def load_value(text: str) -> Any:
-    if '"$"' in text:
-        return json.loads(text, object_hook=lambda entry: _UNTAG[entry["$"]](entry["v"]) if "$" in entry else entry)
-    return json.loads(text)
-
-
-def _tag(value: Any) -> Any:
-    match value:
-        case JsonText():
-            return {"$": "text", "v": str(value)}
-        case str() | int() | float() | None:
-            return value
-        case dict() if type(value) is dict and "$" not in value and all(isinstance(key, str) for key in value):
-            return {key: _tag(item) for key, item in value.items()}
-        case dict():
-            kind = "Counter" if isinstance(value, Counter) else "dict"
-            return {"$": kind, "v": [[_tag(key), _tag(item)] for key, item in value.items()]}
-        case tuple() | set() | frozenset():
-            kind = "tuple" if isinstance(value, tuple) else type_name(value)
-            return {"$": kind, "v": [_tag(item) for item in value]}
-        case datetime(tzinfo=ZoneInfo(key=str(zone))):
-            return {"$": "zoned", "v": [value.isoformat(), zone]}
-        case date() | time():
-            return {"$": type_name(value), "v": value.isoformat()}
-        case timedelta():
-            return {"$": "timedelta", "v": [value.days, value.seconds, value.microseconds]}
-        case Decimal() | ZoneInfo():
-            return {"$": type_name(value), "v": str(value)}
-        case timezone():
-            return {"$": "timezone", "v": _tag(value.utcoffset(None))}
-    return [_tag(item) for item in value] if isinstance(value, SEQUENCES) else to_json(value)
-
-
-_UNTAG: dict[str, Callable[[Any], Any]] = {
-    **{kind.__name__: kind for kind in (dict, tuple, frozenset, Decimal, ZoneInfo, timezone)},
-    **{kind.__name__: kind.fromisoformat for kind in (date, datetime, time)},
-    "text": JsonText,
-    "set": StableSet,
-    "Counter": lambda pairs: Counter(dict(pairs)),
-    "zoned": lambda parts: datetime.fromisoformat(parts[0]).astimezone(ZoneInfo(parts[1])),
-    "timedelta": lambda parts: timedelta(*parts),
-}

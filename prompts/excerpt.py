@@ -1,10 +1,12 @@
 """Cuts a large value down to size. It keeps its shape, its ends and what is nearest the request, and marks each gap."""
 
 import json
+import math
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, MappingView, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import chain, count, pairwise
 from typing import Any
 
@@ -203,6 +205,8 @@ def _json_size(value: Any, most: int) -> int:
         for item in pending[-1]:
             if isinstance(item, str):
                 total += len(item) if len(item) > most else _bytes(_quoted(item))
+            elif isinstance(item, bytes | bytearray) and len(item) > most:
+                total += len(item)
             elif isinstance(item, _COLLECTIONS):
                 is_dict = isinstance(item, dict)
                 total += max(2, len(item) * (4 if is_dict else 2))
@@ -225,6 +229,12 @@ def _bytes(text: str) -> int:
 def _scalar(value: Any) -> Any:
     if isinstance(value, int) and value.bit_length() > 14_000:  # Python refuses to write it out.
         return f"[… a number of {value.bit_length():,} bits left out]"
+    if isinstance(value, bytes | bytearray):
+        return repr(value)
+    if (isinstance(value, float) and not math.isfinite(value)) or (
+        isinstance(value, Decimal) and not value.is_finite()
+    ):
+        return str(value)  # JSON has no such number, and null would be a different value.
     return to_json(value)
 
 

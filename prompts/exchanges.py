@@ -11,7 +11,6 @@ from pydantic import BaseModel
 from .excerpt import size
 
 KEY, VERSION = "planfold", 1
-BRIEF = " ~"
 _encode = json.JSONEncoder(sort_keys=True, default=str).encode
 Made = tuple[ToolCall, ToolMessage | None]
 
@@ -20,7 +19,7 @@ class Exchange(BaseModel):
     """One model call. Where its reply was the answer, the message that holds this has the text."""
 
     notes: str = ""
-    tools: dict[str, str] = {}  # By tool name: signatures, short ones with BRIEF after it, and shapes with " ->".
+    tools: dict[str, str] = {}  # Signatures, by `catalogue.key_of`.
     reply: str = ""
     plan: str = ""  # The id of the plan in the reply.
     results: str = ""
@@ -60,6 +59,10 @@ def calls_made(messages: Iterable[BaseMessage]) -> list[tuple[AIMessage, list[Ma
 
 def calls_of_plan(replies: Iterable[tuple[AIMessage, list[Made]]], plan: str) -> list[Made]:
     return [one for reply, made in replies if marks_of(reply).get("plan") == plan for one in made]
+
+
+def content_digest(content: Any) -> int:
+    return zlib.crc32(_encode(content).encode())
 
 
 def digest(made: Sequence[Made]) -> int:

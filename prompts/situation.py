@@ -1,6 +1,6 @@
 """What a prompt is written from."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -9,36 +9,31 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from ..configs.secrets import Redactor
-from ..models.tokens import estimate_tokens
-from ..plan.report import Origin, PlanReport
-from ..tools.spec import ToolSpec
-from .excerpt import excerpt
+from ..plan.schedule.report import Origin, PlanReport
+from ..tools.core.spec import ToolSpec
+from .excerpt import excerpt, size
 from .exchanges import Exchange
-
-_BRIEF_HISTORY_TOKENS = 1500
+from .folding import room_for_words
 
 
 @dataclass(frozen=True)
 class Situation:
     request: str
     tools: list[ToolSpec]  # Those chosen for the plan in hand, best first.
-    brief: Sequence[str] = ()  # The names of those that are unlikely enough to be shown in short.
     messages: Sequence[BaseMessage] = ()
     exchanges: Sequence[Exchange] = ()  # Of this run, that no message holds yet.
     system: SystemMessage | None = None
     catalogue: Sequence[ToolSpec] = ()  # All that a plan may call.
     known: Mapping[str, str] = field(default_factory=dict)  # Results that a plan may use by name, with their shapes.
-    learned_shape: Callable[[ToolSpec], str | None] = lambda spec: None
     plans: Sequence[PlanReport] = ()
     origin: Origin = "planner"  # With `reason`, why the planner is asked.
     reason: str = ""
-    doubt: str = ""  # Why the last reply was neither run nor shown.
+    why_unclear: str = ""  # Why the last reply was neither run nor shown.
     is_joining: bool = False
     can_replan: bool = False
     has_llm: bool = True
     now: datetime = field(default_factory=datetime.now)
-    history_tokens: int = _BRIEF_HISTORY_TOKENS
-    share: float = 1  # Of each budget: less than 1 after a prompt was too long.
+    share: float = 1  # Of the model's window: less than 1 after a prompt was too long.
 
     @cached_property
     def system_messages(self) -> list[BaseMessage]:
@@ -48,22 +43,29 @@ class Situation:
     def system_prompt(self) -> str | None:
         return "\n".join(message.text for message in self.system_messages) or None
 
-    @cached_property
-    def history(self) -> list[BaseMessage]:
-        """Only what was asked and answered, for a model with little room."""
-        tokens = int(min(self.history_tokens, _BRIEF_HISTORY_TOKENS) * self.share)
-        request, kept, room, redact = last_request(self.messages), [], tokens, Redactor()
-        for message in reversed(self.messages):
-            is_answer = isinstance(message, AIMessage) and not message.tool_calls
-            if message is request or not (is_answer or isinstance(message, HumanMessage)) or not message.text:
-                continue
-            text = excerpt(redact(str(message.text)), tokens * 2)
-            if (room := room - estimate_tokens(text) - 4) < 0:
+    def history(self, room: int, most_answers: int) -> list[BaseMessage]:
+        """For a model with little room, in bytes: the user's earlier messages, and the latest answers that fit."""
+        request = last_request(self.messages)
+        redact = Redactor()
+        earlier = [message for message in self.messages if message is not request and message.text]
+        asked = {n: redact(str(one.text)) for n, one in enumerate(earlier) if isinstance(one, HumanMessage)}
+        limits = room_for_words([size(text) for text in asked.values()], room)
+        kept: dict[int, BaseMessage] = {
+            n: HumanMessage(excerpt(text, limit))
+            for (n, text), limit in zip(asked.items(), limits, strict=True)
+            if limit
+        }
+        room -= sum(limits)
+        answers = [n for n, one in enumerate(earlier) if isinstance(one, AIMessage) and not one.tool_calls]
+        first = min(kept, default=len(earlier))  # Some providers insist that a user speaks first.
+        longest = room // 2
+        for n in answers[::-1][:most_answers]:
+            text = excerpt(redact(str(earlier[n].text)), longest)
+            room -= size(text) + 16
+            if room < 0 or n < first:
                 break
-            kept.append(AIMessage(text) if is_answer else HumanMessage(text))
-        while kept and isinstance(kept[-1], AIMessage) and room < 0:  # Some providers insist that a user speaks first.
-            kept.pop()
-        return kept[::-1]
+            kept[n] = AIMessage(text)
+        return [kept[n] for n in sorted(kept)]
 
 
 def last_request(messages: Sequence[BaseMessage]) -> Any:

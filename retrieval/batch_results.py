@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from ..configs import UsageError
-from ..models.endings import is_declined, why_cut
+from ..models.providers.endings import is_declined, why_cut
 from .batch_input import LINE_ID
 from .batch_services import Result, read_result
 from .examples import Examples, Reply

@@ -1,6 +1,6 @@
 """The text that stands for a tool."""
 
-from ..tools.spec import ToolSpec
+from ..tools.core.spec import ToolSpec
 
 _DESCRIPTION_CHARS = 2000
 _PARAMETER_CHARS = 200

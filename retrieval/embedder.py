@@ -11,6 +11,7 @@ from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 
 from ..configs import PlanfoldError, UsageError
+from ..configs.secrets import error_text
 from .encoder import LocalEmbeddings
 from .text import clean
 
@@ -58,7 +59,7 @@ class Embedder:
             raise
         except Exception as error:
             raise PlanfoldError(
-                f"The embedder {self.name} failed: {error}. Check its name, key and address."
+                f"The embedder {self.name} failed: {error_text(error)}. Check its name, key and address."
             ) from error
         if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
             raise PlanfoldError(f"The embedder {self.name} did not give one finite vector for each text. Use another.")
@@ -92,7 +93,7 @@ def _named(name: str) -> Embeddings:
     try:
         return init_embeddings(model, provider=provider, **options)
     except Exception as error:  # A missing package, an unknown provider and a missing key each have their own type.
-        raise UsageError(f"Cannot use the embedder '{name}': {' '.join(str(error).split())}") from error
+        raise UsageError(f"Cannot use the embedder '{name}': {' '.join(error_text(error).split())}") from error
 
 
 def _openai_options() -> dict[str, Any]:

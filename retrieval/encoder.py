@@ -13,6 +13,7 @@ from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 
 from ..configs import PlanfoldError, UsageError
+from ..configs.secrets import error_text
 
 _MAX_TOKENS = 128
 _ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
@@ -119,7 +120,7 @@ def _fetch(model: str, *files: str) -> Path:
         try:
             return Path(hf_hub_download(model, file))
         except Exception as error:
-            cause = str(error).strip().partition("\n")[0]
+            cause = error_text(error).strip().partition("\n")[0]
     raise PlanfoldError(
         f"Cannot download {files[-1]} of the embedder {model} from Hugging Face: {cause} "
         "Check the name and the connection, or set `embeddings` to a folder that holds the model."

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from ..configs import UsageError
-from ..tools.catalogue import Catalogue
+from ..tools.core.catalogue import Catalogue
 from ..tools.sources.files import read_document
 from .examples import check_names
 

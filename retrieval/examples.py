@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..configs.errors import UsageError, did_you_mean
-from ..tools.catalogue import Catalogue
+from ..tools.core.catalogue import Catalogue
 from .store import Store, key_of
 
 _LEARNED_A_TOOL = 20

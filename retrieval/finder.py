@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..configs import Settings
-from ..tools.catalogue import Catalogue
-from ..tools.spec import ToolSpec
+from ..tools.core.catalogue import Catalogue
+from ..tools.core.spec import ToolSpec
 from .embedder import Embedder
 from .entries import Source, read_entries
 from .intents import Intents
@@ -55,8 +55,6 @@ class Choice:
     """Which view of the request, such as one of its clauses, a match is for."""
     chance: float = 1
     """That the request needs it."""
-    is_brief: bool = False
-    """Whether its short signature is to be shown."""
 
 
 class Finder:

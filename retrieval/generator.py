@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 
 from ..configs import PlanfoldError, Settings, UsageError
+from ..configs.secrets import error_text
 from .examples import Examples
 from .prompts import examples_prompt
 from .replies import asker, read_list
@@ -53,7 +54,7 @@ def generate_examples(model: BaseChatModel, documents: Sequence[str], examples: 
         except Exception as error:
             left = sum(examples.asked_for(row) < wanted for row in rows)
             raise PlanfoldError(
-                f"The model failed while writing example requests: {str(error).rstrip('.')}. {left} of "
+                f"The model failed while writing example requests: {error_text(error).rstrip('.')}. {left} of "
                 f"{len(documents)} tools are left. A stored index keeps the others, so build it again to go on."
             ) from error
         finally:

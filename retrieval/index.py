@@ -14,9 +14,9 @@ from langchain_core.tools import BaseTool
 
 from ..configs import Settings, UsageError
 from ..models import load_model
-from ..tools.catalogue import Catalogue
-from ..tools.shapes import required
-from ..tools.spec import ToolSpec
+from ..tools.core.catalogue import Catalogue
+from ..tools.core.shapes import required
+from ..tools.core.spec import ToolSpec
 from .documents import documentation
 from .embedder import Embedder
 from .examples import Examples, check_names, given_examples
@@ -83,9 +83,12 @@ class ToolIndex:
         return [SearchHit(tool) for tool in found[:5]]
 
     def _with_tools(self, tools: Iterable[BaseTool]) -> "ToolIndex":
-        """A copy for the same tools in the same order, some perhaps changed, and any more after them."""
+        """A copy for other tools. Those that it has already keep their vectors and example requests."""
         index = copy.copy(self)
         index.catalogue, index._finders = Catalogue(tools, self.catalogue), {}
+        given = {self.catalogue[row].name: requests for row, requests in self._given.items()}
+        index._given = given_examples(index.catalogue, None)
+        index._given |= {row: given[spec.name] for row, spec in enumerate(index.catalogue) if spec.name in given}
         for derived in ("_general_searches", "_documents", "_examples"):
             vars(index).pop(derived, None)
         return index

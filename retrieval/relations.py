@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..tools.shapes import properties, required
-from ..tools.spec import ToolSpec
+from ..tools.core.shapes import properties, required
+from ..tools.core.spec import ToolSpec
 from .text import spaced, terms
 
 IDENTIFIER_WORDS = frozenset(terms("id ids uuid key code sha slug uri"))

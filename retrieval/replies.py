@@ -9,8 +9,8 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 
-from ..models import faults
-from ..models.reasoning import without_reasoning
+from ..models.providers import faults
+from ..models.providers.reasoning import without_reasoning
 
 Ask = Callable[[list[BaseMessage]], str]
 

@@ -1,18 +1,15 @@
 """Chooses the tools that the planner sees: the best, as far as the budget of tools and tokens goes."""
 
-from dataclasses import replace
-
 from ..configs import Settings
 from ..models.tokens import estimate_tokens
-from ..tools.signature import signature
+from ..tools.core.signature import signature
 from .finder import Choice, Need
 from .index import ToolIndex
 from .replies import Ask
 
 OFFERED_WHOLE = 8
-_FEWEST = 3  # These are offered however unlikely, and in full.
+_FEWEST = 3  # These are offered however unlikely.
 _LEAST_CHANCE = 0.004  # Twice this where the model has a list of all the tools, and so can ask for one by name.
-_LIKELY = 0.15
 _POOR_MATCH = 0.2  # Where even the best tool matches so poorly, as for small talk, the next are noise.
 _POOR_BESIDE_A_SEARCH = 0.3  # A question about some subject is then most likely for the search.
 
@@ -30,14 +27,17 @@ def select(
     ranked = [choice for choice in choices if choice.score is not None]
     searches = [Choice(spec, "search", "it can look up any subject", 0) for spec in index._general_searches[:1]]
     is_poor = best_score(ranked) < (_POOR_BESIDE_A_SEARCH if searches else _POOR_MATCH)
-    # A write is never shown in brief: the note that is cut might be the one that it must obey.
     others = [
-        replace(choice, is_brief=choice.chance < _LIKELY and choice.spec.guess == "read")
+        choice
         for choice in ranked[_FEWEST : _FEWEST + 1 if is_poor else None]
         if choice.chance >= _LEAST_CHANCE * (2 if is_listed else 1)
     ]
     others.sort(key=lambda choice: -choice.chance / _tokens(choice) ** 0.5)
-    return within([*fixed, *ranked[:_FEWEST], *searches, *others], count, settings.tool_tokens)
+    best = [*fixed, *ranked[:_FEWEST], *searches]
+    tokens = settings.tool_tokens
+    if "tool_tokens" not in settings.model_fields_set:  # A long text must not cost a likely tool its place.
+        tokens = max(tokens, sum(map(_tokens, best)))
+    return within([*best, *others], count, tokens)
 
 
 def whole_catalogue(index: ToolIndex, settings: Settings) -> list[Choice]:
@@ -46,11 +46,11 @@ def whole_catalogue(index: ToolIndex, settings: Settings) -> list[Choice]:
     return [Choice(spec, "unranked", "the catalogue is small") for spec in index.catalogue] if is_small else []
 
 
-def within(choices: list[Choice], count: int, tokens: int, *, brief: bool = False) -> list[Choice]:
+def within(choices: list[Choice], count: int, tokens: int) -> list[Choice]:
     """Pinned and named tools are offered whatever they cost, and a pinned one takes no other's place."""
     chosen: dict[str, Choice] = {}
     for choice in choices:
-        cost = _tokens(choice, brief)
+        cost = _tokens(choice)
         is_pinned, is_fixed = choice.basis == "pinned", choice.basis == "asked"
         fits = count > 0 and (is_fixed or cost <= tokens or all(c.basis == "pinned" for c in chosen.values()))
         if choice.spec.name not in chosen and (is_pinned or fits):
@@ -63,5 +63,5 @@ def best_score(choices: list[Choice]) -> float:
     return max((choice.score for choice in choices if choice.score is not None), default=0)
 
 
-def _tokens(choice: Choice, brief: bool = False) -> int:
-    return estimate_tokens(signature(choice.spec, brief=brief or choice.is_brief))
+def _tokens(choice: Choice) -> int:
+    return estimate_tokens(signature(choice.spec))

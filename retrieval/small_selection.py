@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import permutations
 
 from ..configs import Settings
-from ..tools.shapes import properties, required
-from ..tools.spec import ToolSpec
+from ..tools.core.shapes import properties, required
+from ..tools.core.spec import ToolSpec
 from .documents import documentation
 from .finder import Choice, Need
 from .index import ToolIndex
@@ -14,7 +14,9 @@ from .replies import Ask
 from .selection import best_score, whole_catalogue, within
 from .text import clauses, spaced, terms
 
-_TOOLS, _TOKENS, _MARGIN = 4, 450, 0.15
+_TOOLS = 4
+_TOKENS = 900
+_MARGIN = 0.15
 _VAGUE = frozenset(terms("get find look search give show tell calculate use make want given specific base"))
 
 
@@ -36,7 +38,7 @@ def _nearest(index: ToolIndex, need: Need, settings: Settings, ask: Ask | None) 
     near = [choice for choice in choices if choice.score is None or choice.score >= floor]
     if settings.retrieval == "hybrid" and need.stands_alone:
         near = _without_rivals(near, need.request, index._general_searches)
-    return within(near, count, tokens, brief=True)
+    return within(near, count, tokens)
 
 
 def _without_rivals(choices: list[Choice], request: str, searches: list[ToolSpec]) -> list[Choice]:

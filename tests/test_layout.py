@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import tomllib
 
 import pytest
@@ -29,6 +30,39 @@ def test_imports_are_relative_and_run_one_way(folder):
     ours, others = imported(folder)
     assert ours <= MAY_IMPORT[folder]
     assert not others & {"planfold", *MAY_IMPORT}
+
+
+def module_graph():
+    """Each module with those of ours that it imports, even if only for type annotations."""
+    paths = [path.relative_to(ROOT) for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py")]
+    graph = {".".join(path.with_suffix("").parts): set() for path in paths}
+    for path, imports in zip(paths, graph.values(), strict=True):
+        for node in ast.walk(ast.parse((ROOT / path).read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                source = ".".join([*path.parts[: -node.level], *filter(None, [node.module])])
+                imports |= {source, *(f"{source}.{alias.name}" for alias in node.names)} & graph.keys()
+    return graph
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = module_graph()
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
+
+
+@pytest.mark.parametrize(
+    ("folder", "inside"),
+    [
+        ("plan", ["schedule", "check", "provenance", "parse", "interpret"]),
+        ("runtime", ["execution", "storage"]),
+        ("tools", ["sources", "core"]),
+    ],
+)
+def test_imports_run_one_way_inside_a_folder(folder, inside):
+    for module, imports in module_graph().items():
+        for place, part in enumerate(inside):
+            above = tuple(f"{folder}.{higher}." for higher in inside[:place])
+            if module.startswith(f"{folder}.{part}."):
+                assert not [name for name in imports if name.startswith(above)], module
 
 
 def test_the_plan_language_imports_no_langchain():

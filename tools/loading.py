@@ -9,10 +9,10 @@ from langchain_core.tools import BaseTool
 
 from ..configs.errors import UsageError, did_you_mean
 from ..configs.settings import Settings
-from .background import CONNECTIONS, submit
 from .builtin import documents
-from .combining import filtered, told_apart
-from .threads import in_thread
+from .core.background import CONNECTIONS, submit
+from .core.combining import filtered, told_apart
+from .core.threads import in_thread
 
 Source = str | os.PathLike[str]
 Patterns = str | Iterable[str] | None

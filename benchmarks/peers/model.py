@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import groupby
 from typing import Any
 
-from benchmarks.peers.cases import Case, Line, compact, levels
+from benchmarks.peers.cases import Case, Line, compact
 from planfold.prompts.instructions import RULES
 
 
@@ -65,9 +64,9 @@ class Sent:
         return tool in self.tools or ("call_tool" in self.tools and any(f'"name":"{tool}"' in text for text in found))
 
     def signature(self, tool: str) -> str:
-        """All that Planfold has shown of a tool, in brief or in full."""
+        """All that Planfold has shown of a tool."""
         told = "\n".join(text_of(message) for message in self.messages if message["role"] != "assistant")
-        return "\n".join(re.findall(rf"^{tool}\(.*(?:\n  #.*)?", told, re.MULTILINE))
+        return "\n".join(re.findall(rf"^{tool}\(.*(?:\n  #.*)*", told, re.MULTILINE))
 
 
 def _made(call: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -128,20 +127,12 @@ class PerfectModel:
             searches = [Part([Line(compact({"queries": [query]}))], "search_tools") for query in queries]
             return Reply("search", searches) if queries else _give_up(missing[0])
         ending = Line(f"final_result(response={self.case.wording})" if self.case.wording else self.case.result)
-        escaped = _joined([*self._gathered(), ending], lambda text: json.dumps(text, ensure_ascii=False)[1:-1])
+        escaped = _joined([*self._code(), ending], lambda text: json.dumps(text, ensure_ascii=False)[1:-1])
         return Reply("code", [Part([Line('{"code":"'), *escaped, Line('"}')], "run_code")])
 
-    def _gathered(self) -> list[Line]:
-        """The case's code, with calls that can run side by side in one gather. Speculation overlaps the first."""
-        depths, lines = levels(self.case.calls), []
-        for depth, group in groupby(self.case.code, lambda line: depths[line.calls[0]] if line.calls else 0):
-            level = list(group)
-            if depth <= 1 or len(level) == 1:
-                lines += level
-                continue
-            names, calls = zip(*(line.text.split(" = await ", 1) for line in level), strict=True)
-            positions = tuple(position for line in level for position in line.calls)
-            lines.append(Line(f"{', '.join(names)} = await asyncio.gather({', '.join(calls)})", positions))
+    def _code(self) -> list[Line]:
+        """The case's code, with the import that it needs."""
+        lines = self.case.code
         for n, line in enumerate(lines):
             if "asyncio.gather(" in line.text:
                 return [*lines[:n], Line("import asyncio"), *lines[n:]]

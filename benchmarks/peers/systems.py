@@ -150,7 +150,7 @@ def _code_mode(stage: Stage, search: bool = False, offered: int = 0) -> Ask:
         made = PydanticTool.from_schema(stage.world.function(tool), tool.name, tool.description, tool.parameters)
         made.function_schema.return_schema = tool.returns or {}
         # Every tool that Planfold might start early may start early here too.
-        made.metadata = {"read_only": tool.effect != "write"}
+        made.metadata = {"read_only": tool.effect == "read"}
         tools.append(made)
     shown: set[str] = set()
 

@@ -131,22 +131,33 @@ def _chain(id: str, row: dict[str, Any], tools: dict[str, Tool]) -> Case:
         reported[identifier(name)] = (*resolve(label, field)[:2], field)
     if closing["name"] != "var_result" or not reported:
         raise Unusable
-    depths = levels(calls)
-    plan = [Line(f"{variable(n)} = {sources[n]}", (n,)) for n in sorted(range(len(calls)), key=depths.__getitem__)]
     return Case(
         id=id,
         work="nestful",
         request=row["input"],
         calls=calls,
         queries={call.tool: _queries(row["input"], tools[call.tool]) for call in calls},
-        plan=plan,
-        code=[Line(line.text.replace(" = ", " = await ", 1), line.calls) for line in plan],
+        plan=_by_level(calls, sources, alone="{}", together="parallel({})"),
+        code=_by_level(calls, sources, alone="await {}", together="await asyncio.gather({})"),
         result=", ".join(dict.fromkeys(variable(n) for n, _, _ in reported.values())),
         evidence=[[str(value) for _, value, _ in reported.values()]],
         answer="; ".join(f"{name}: {value}" for name, (_, value, _) in reported.items()),
         wording='f"' + "; ".join(f"{name}: {{{variable(n)}[{f!r}]}}" for name, (n, _, f) in reported.items()) + '"',
         terms=dict(terms),
     )
+
+
+def _by_level(calls: list[Call], sources: list[str], alone: str, together: str) -> list[Line]:
+    """These tools declare no effect, so calls overlap only where a line says that they are independent."""
+    depths = levels(calls)
+    lines = []
+    for level in sorted(set(depths)):
+        positions = tuple(n for n, depth in enumerate(depths) if depth == level)
+        names = ", ".join(map(variable, positions))
+        written = ", ".join(sources[n] for n in positions)
+        form = alone if len(positions) == 1 else together
+        lines.append(Line(f"{names} = {form.format(written)}", positions))
+    return lines
 
 
 def _fits(given: dict[str, Any], wanted: dict[str, Any], summed: bool) -> bool:

@@ -11,8 +11,8 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
 from planfold.configs import PlanfoldError
-from planfold.models.local import LocalModel
-from planfold.models.weights import DEFAULT_REPO
+from planfold.models.local.chat import LocalModel
+from planfold.models.local.weights import DEFAULT_REPO
 
 from .bfcl import CallingCase, Function, json_schema
 

@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from planfold.models.local import LocalModel
+from planfold.models.local.chat import LocalModel
 
 from .hotpot import SHORT_ANSWER
 from .native import tokens_of

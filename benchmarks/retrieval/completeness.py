@@ -9,7 +9,7 @@ from planfold.retrieval import ToolIndex
 from planfold.retrieval.finder import Choice, Need
 from planfold.retrieval.replies import Ask
 from planfold.retrieval.selection import select, within
-from planfold.tools.signature import signature
+from planfold.tools.core.signature import signature
 
 from .sets import LabelledSet, Query
 from .systems import Rank
@@ -48,5 +48,5 @@ def plain_offer(index: ToolIndex, query: Query, rank: Rank) -> Offer:
 
 
 def _offer_of(query: Query, choices: list[Choice]) -> Offer:
-    tokens = sum(estimate_tokens(signature(choice.spec, brief=choice.is_brief)) for choice in choices)
+    tokens = sum(estimate_tokens(signature(choice.spec)) for choice in choices)
     return Offer(query, [choice.spec.name for choice in choices], tokens)

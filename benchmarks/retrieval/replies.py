@@ -14,7 +14,7 @@ from planfold.retrieval.finder import _shortened
 from planfold.retrieval.prompts import examples_prompt, intents_prompt
 from planfold.retrieval.replies import asker, read_list
 from planfold.retrieval.store import key_of
-from planfold.tools.catalogue import Catalogue
+from planfold.tools.core.catalogue import Catalogue
 
 from .sets import LabelledSet, read_lines
 

@@ -97,7 +97,7 @@ def make_tool(row: dict[str, Any], source: str = "") -> BaseTool:
         name=row["name"],
         description=row["description"],
         args_schema={"type": "object", "properties": {}} | (row.get("parameters") or {}),
-        metadata={"output_schema": row.get("returns"), "source": source, "origin": source},
+        metadata={"output_schema": row.get("returns"), "source": source},
     )
 
 

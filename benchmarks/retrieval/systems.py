@@ -14,7 +14,7 @@ from planfold.retrieval.finder import Need
 from planfold.retrieval.lexical import Bm25, pack
 from planfold.retrieval.replies import Ask
 from planfold.retrieval.text import terms
-from planfold.tools.catalogue import Catalogue
+from planfold.tools.core.catalogue import Catalogue
 
 from .replies import hyde_prompt
 from .sets import LabelledSet

@@ -24,7 +24,6 @@ _RULES = {
     "clauses": ("planfold.retrieval.views.clauses", lambda request: [request]),
     "jobs for paths": ("planfold.retrieval.views._job", lambda before, path: path),
     "whole services as candidates": ("planfold.retrieval.ranking._SERVICES", 0),
-    "short signatures": ("planfold.retrieval.selection._LIKELY", 0),
     "the least chance": ("planfold.retrieval.selection._LEAST_CHANCE", 0),
 }
 

@@ -69,7 +69,7 @@ def _planfold(world: World, url: str) -> Ask:
         _chat_model(url),
         langchain_tools(world),
         system_prompt=world.system_prompt,
-        settings=Settings(model_timeout=PATIENCE, tool_timeout=PATIENCE, max_tool_seconds=PATIENCE),
+        settings=Settings(model_timeout=PATIENCE),
         checkpointer=InMemorySaver(),
     )
     return _ask_graph(agent)

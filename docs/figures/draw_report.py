@@ -43,7 +43,10 @@ def get_tracking(parcel: str) -> str:
 
 
 def main() -> None:
-    agent = create_agent(ScriptedModel([[0.6, PLAN], [0.45, ANSWER]]), [list_orders, get_order, get_tracking])
+    tools = [list_orders, get_order, get_tracking]
+    for tool in tools:
+        tool.metadata = {"effect": "read"}
+    agent = create_agent(ScriptedModel([[0.6, PLAN], [0.45, ANSWER]]), tools)
     run = agent.invoke({"messages": [("user", REQUEST)]})["run"]
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         write_report(run, report := Path(folder, "run.html"))

@@ -113,7 +113,7 @@ def test_a_value_that_must_be_read_first_begins_a_new_step():
         ("default", None, [READ, STEAL, PAY], []),
         ("rewoo", None, [READ], []),
         ("replan", None, [READ, PAY], [STEAL]),
-        ("writes", None, [READ, STEAL, PAY], []),
+        ("writes", None, [READ, PAY], [STEAL]),
         ("writes", "write", [READ, PAY], [STEAL]),
     ],
 )

@@ -40,7 +40,7 @@ def test_listing_and_checking_import_no_graph_model_or_index(shop, command):
     Path("job.plan").write_text("cost = price('mug')")
     script = "import sys; from planfold.cli.main import main; assert main() == 0; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, *command], text=True).splitlines()[-1].split()
-    assert "planfold.tools.catalogue" in modules
+    assert "planfold.tools.core.catalogue" in modules
     heavy = {"numpy", "faiss", "langgraph", "langchain", "langchain_core.language_models.chat_models", "mcp"}
     assert not heavy & set(modules)
 

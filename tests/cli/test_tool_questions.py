@@ -91,8 +91,8 @@ def test_an_answer_approves_nothing(shop, cli, openai):
 
 def test_a_subagents_gate_is_an_approval(shop, cli, openai):
     openai.replies = ["answer(delegate())"]
-    assert ("amount = 9" in cli("run", "Pay")[2], shop()) == (True, [])
-    assert (cli("resume", "--approve")[:2], shop()) == ((0, "paid 9\n"), ["pay 9"])
+    assert ("amount = 9" in cli("run", "Pay", "--yes")[2], shop()) == (True, [])
+    assert (cli("resume", "--approve", "--yes")[:2], shop()) == ((0, "paid 9\n"), ["pay 9"])
 
 
 def test_a_terminal_is_asked_until_the_answer_fits(shop, openai):

@@ -21,7 +21,7 @@ class Bank:
             self.counted.append(1)
             return 5
 
-        tools = [tool(pay, "write"), tool(count, source="other"), tool(lambda: page, "read", "read_page")]
+        tools = [tool(pay, "write"), tool(count, planfold_group="other"), tool(lambda: page, "read", "read_page")]
         gates = {"pay": True} if interrupt_on is None else interrupt_on
         self.agent, self.model = agent_for(replies, tools, interrupt_on=gates, checkpointer=InMemorySaver(), **options)
         self.out = self.agent.invoke(request(), THREAD)
@@ -105,3 +105,16 @@ def test_a_write_that_first_appears_in_a_replan_can_be_held():
     bank = Bank(obedient, {}, PLANTED, approve_replan_writes=True)
     assert (bank.paid, bank.waiting[0]["args"]) == ([], {"amount": 999})
     assert Bank(["answer(pay(5))"], {}, approve_replan_writes=True).paid == [5]
+
+
+def test_an_edit_obeys_the_rule_of_the_tool_that_the_call_becomes():
+    bank = Bank(["answer(pay(1))"], {"pay": True, "count": {"allowed_decisions": ["reject"]}})
+    with pytest.raises(ValueError, match="cannot be edited into a call of count"):
+        bank.decide({"type": "edit", "edited_action": {"name": "count", "args": {}}})
+    assert bank.counted == []
+    assert bank.decide(APPROVE)["answer"] == "paid"
+
+
+def test_approving_writes_holds_an_undeclared_tool():
+    bank = Bank(["read_page()\nanswer(count())"], {}, approve_writes=True)
+    assert ([action["name"] for action in bank.waiting], bank.counted) == (["count"], [])

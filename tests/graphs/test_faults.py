@@ -84,7 +84,7 @@ def test_each_role_can_have_its_own_model(run, openai):
     assert [body["model"] for body in openai.requests] == ["gpt-4o-mini", "worker", "joiner"]
 
 
-@pytest.mark.parametrize("budget", [{"max_model_calls": 1}, {"max_tokens": 350}, {"max_cost": 0.00006}])
+@pytest.mark.parametrize("budget", [{"max_model_calls": 1}, {"max_tokens": 500}, {"max_cost": 0.00009}])
 def test_a_model_budget_ends_the_run_with_what_it_has(run, budget):
     record = run('a = look("x")', result="found " * 400, **budget)
     assert [record["budget"]] == list(budget) and "found" in record["answer"] and record["budget"] in record["answer"]

@@ -58,7 +58,7 @@ def test_a_repair_does_not_repeat_a_failed_write_and_the_run_has_failed():
     assert (run["status"], bank.writes) == ("failed", [100, 1, 5])
 
 
-def test_a_merged_read_is_not_made_again_after_a_pause():
+def test_a_read_is_not_made_again_after_a_pause():
     bank = Bank()
     agent, _ = bank.gated("w = who()\nx = balance(w)\n" + ADD + "answer(mail(str(r['now'])))")
     agent.invoke(request(), CONFIG)
@@ -87,11 +87,13 @@ def test_a_refused_saved_plan_does_not_stay_on_the_thread():
 
 @pytest.mark.filterwarnings("ignore:This run was replanned")
 def test_a_plan_that_would_write_otherwise_is_not_saved(tmp_path):
-    restated = ask(['m = mail("hi")', "Replan: who", 'm = mail("hi")\nanswer(who())'], Bank().tools)
+    mended = ask(
+        ['m = mail("hi")\nraise ValueError("No")', "Replan: who", 'm = mail("hi")\nanswer(who())'], Bank().tools
+    )
     agent, _ = Bank().gated('answer(mail("hi"))')
     agent.invoke(request(), CONFIG)
     edit = {"type": "edit", "edited_action": {"name": "mail", "args": {"text": "ho"}}}
-    for run in (restated, agent.invoke(Command(resume={"decisions": [edit]}), CONFIG)["run"]):
+    for run in (mended, agent.invoke(Command(resume={"decisions": [edit]}), CONFIG)["run"]):
         with pytest.raises(UsageError, match="would not repeat the run"):
             save_plan(run, tmp_path / "job.plan")
 

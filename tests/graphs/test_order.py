@@ -73,34 +73,72 @@ def test_a_loop_that_reads_tests_and_reads_again_runs_as_two_waves():
     assert execute(plan + "answer(total)", tools, max_concurrency=200, tool_timeout=PATIENCE)["answer"] == "100"
 
 
-def test_undeclared_look_ups_overlap():
-    together = threading.Barrier(4)
-
-    def weather(city: str) -> str:
-        """The weather in a city."""
-        together.wait(PATIENCE)
-        return "dry"
-
-    assert execute("\n".join(f'weather("{city}")' for city in "abcd"), [weather])["status"] == "ok"
-
-
-@pytest.mark.parametrize(("paths", "most"), [("abc", 3), ("aaa", 1), (["a", "a/b", "a/b/c"], 1)])
-def test_a_comprehensions_writes_overlap_only_on_different_things(paths, most):
+@pytest.mark.parametrize(
+    ("plan", "metadata", "most"),
+    [
+        ("[get_weather(n) for n in range(3)]", {}, 1),
+        ("get_weather(0)\nget_weather(1)\nget_weather(2)", {"source": "web"}, 1),
+        ("[get_weather(n) for n in range(3)]", {"overlap": True}, 3),
+        ("for n in range(3):\n    get_weather(n)", {"overlap": True}, 3),
+        ("get_weather(0)\nget_weather(1)\nget_weather(2)", {"overlap": True}, 1),
+    ],
+)
+def test_undeclared_calls_overlap_only_if_their_author_allows_it(plan, metadata, most):
     running, peaks = [], []
 
-    async def edit(path: str, line_number: int) -> None:
-        running.append(path)
+    async def get_weather(id: int) -> None:
+        running.append(id)
         peaks.append(len(running))
         await asyncio.sleep(0.05)
-        running.remove(path)
+        running.remove(id)
 
-    execute(f"a = [edit(p, n) for n, p in enumerate({list(paths)})]", [tool(edit, "write")])
+    execute(plan, [tool(get_weather, **metadata)])
     assert (max(peaks), len(peaks)) == (most, 3)
+
+
+def test_a_failure_among_overlapping_writes_is_raised_once_they_have_all_finished():
+    done = []
+
+    async def send(n: int) -> None:
+        await asyncio.sleep(0.05 * n)
+        done.append(1 // n)
+
+    plan = "try:\n    [send(n) for n in [0, 1]]\nexcept ZeroDivisionError:\n    answer(count())"
+    assert execute(plan, [tool(send, overlap=True), tool(lambda: len(done), name="count")])["answer"] == "1"
+
+
+def test_a_failed_write_ends_a_comprehension(bank, paid):
+    execute("[pay(n) for n in [1, -1, 2]]", bank)
+    assert paid == [1]
+
+
+def test_a_read_that_python_would_not_reach_is_shown_to_nobody():
+    async def check() -> None:
+        await asyncio.sleep(0.05)
+        raise ValueError("Denied.")
+
+    tools = [tool(check, "read"), tool(lambda: 987654, "read", "salary"), tool(lambda n: 1, "read", "tax")]
+    agent, model = agent_for(["check()\npay = salary()\nanswer(tax(pay))", "No."], tools)
+    streamed = list(agent.stream(request(), stream_mode=["custom", "messages", "values"]))
+    shown = [(item["messages"], item.get("run")) if mode == "values" else item for mode, item in streamed]
+    tasks = shown[-1][1]["tasks"]
+    assert {task["tool"]: task["reached"] for task in tasks} == {"check": True, "salary": False, "tax": False}
+    assert "987654" not in repr([shown, model.prompts])
+
+
+def test_the_clock_moves_with_the_calls_and_stands_through_a_pause():
+    stamps = []
+    tools = [tool(lambda: time.sleep(0.2), name="export"), tool(lambda at: stamps.append(at), name="stamp")]
+    plan = "start = datetime.now()\nexport()\nstamp(now().isoformat())\nanswer((now() - start).total_seconds())"
+    agent, _ = agent_for([plan], tools, interrupt_on={"stamp": True}, checkpointer=InMemorySaver())
+    [shown] = agent.invoke(request(), THREAD)["__interrupt__"][0].value["action_requests"]
+    assert float(decide(agent, "approve")["run"]["answer"]) >= 0.2
+    assert stamps == [shown["args"]["at"]]
 
 
 def test_writes_in_the_users_own_groups_overlap():
     together = threading.Barrier(2)
-    tools = [tool(lambda: together.wait(PATIENCE), "write", name, source=name) for name in ("left", "right")]
+    tools = [tool(lambda: together.wait(PATIENCE), "write", name, planfold_group=name) for name in ("left", "right")]
     assert execute("left()\nright()", tools)["status"] == "ok"
 
 
@@ -119,23 +157,37 @@ def test_a_repair_that_spells_a_write_otherwise_does_not_repeat_it(bank, paid, s
     assert paid == [5]
 
 
+STOP = "\nraise ValueError('Stop')"
+FALLBACK = "try:\n    pay(-1)\nexcept ValueError:\n    pay(2)"
+
+
 @pytest.mark.parametrize(
-    ("first", "second", "expected"),
+    ("first", "second", "expected", "reused"),
     [
-        ("pay(1)\npay(2)", "pay(1)", [1, 2, 1]),
-        ("pay(1)\npay(2)", "pay(2)\npay(3)", [1, 2, 3]),
-        ("pay(1)\npay(2)", "pay(1)\nb = balance()\npay(2)\npay(b)", [1, 2, 20]),
-        ("pay(1)\npay(2)", "pay(1)\npay(3)", [1, 2, 1, 3]),
-        ("pay(1)", "pay(2)\npay(1)", [1, 2, 1]),
-        ("pay(1)", "again(pay(1))", [1, 1]),
-        ("pay(13)", "x = pay(13)", [13, 13]),
+        ("pay(1)\npay(2)", "pay(2)\npay(3)", [1, 2, 2, 3], False),
+        ("pay(1)", "x = pay(1)", [1, 1], False),
+        ("pay(1)" + STOP, "pay(2)\npay(1)", [1, 2], True),
+        ("pay(1)" + STOP, "pay(1)\npay(1)", [1, 1], True),
+        ("pay(1)" + STOP, "again(pay(1))", [1, 1], False),
+        ("pay(13)" + STOP, "pay(2)\npay(13)", [13, 2], True),
+        (FALLBACK + STOP, FALLBACK, [2], True),
     ],
 )
-def test_a_later_plans_write_is_new_unless_it_only_restates(bank, paid, first, second, expected):
-    run = ask([first, "Replan: more", second, "Done."], bank)
+def test_only_a_plan_that_mends_a_stopped_one_reuses_calls(bank, paid, first, second, expected, reused):
+    run = ask([first, f"```plan\n{second}\n```", "Done."], bank)
     assert paid == expected
-    is_restated = len(expected) < (first + second).count("pay(")
-    assert ("so it was not repeated" in run["prompts"][-1]) == is_restated
+    assert ("reused from the plan that stopped" in run["prompts"][-1]) == reused
+    assert sum(task["args"] == {"amount": -1} for task in run["tasks"]) <= 1
+
+
+def test_the_call_whose_exception_stopped_a_plan_is_made_again(bank):
+    run = ask(["pay(1)\npay(-1)", "```plan\npay(1)\nattempt(pay(-1))\n```", "Done."], bank)
+    assert [task["args"]["amount"] for task in run["tasks"]] == [1, -1, -1]
+
+
+def test_an_answer_from_a_result_older_than_a_write_goes_to_the_model(bank):
+    run = ask(["left = balance()\npay(5)\nleft['x']", "answer(balance())", "It was 20 before."], bank)
+    assert run["answer"] == "It was 20 before."
 
 
 def test_values_keep_their_types_through_a_pause(bank):
@@ -191,3 +243,7 @@ def test_a_decision_sent_twice_pays_once(paid):
     with pytest.raises(PlanfoldError, match="already been decided"):
         decide(agent, "approve", config=shown)
     assert paid == [25 * 10**18]
+
+
+def test_the_model_sees_the_result_for_which_an_answer_was_withheld(bank):
+    assert "Frozen." in ask(["answer(pay(13))", "It is frozen."], bank)["prompts"][1]

@@ -7,9 +7,9 @@ from langgraph.store.memory import InMemoryStore
 from planfold.configs import Settings
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
-from planfold.plan.parameters import assigned_names, generalise, with_values
-from planfold.runtime.cache_review import Review
-from planfold.tools.catalogue import Catalogue
+from planfold.plan.check.parameters import assigned_names, generalise, with_values
+from planfold.runtime.storage.cache_review import Review
+from planfold.tools.core.catalogue import Catalogue
 from tests.helpers import planning, request, tool
 
 
@@ -37,7 +37,7 @@ def rewrite(store, change):
 @pytest.mark.parametrize(
     ("plan", "answer"),
     [
-        ('answer({"Mug left": stock("Mug")["count"]})', '{"Teapot left": 6}'),
+        ('answer({"Mug left": stock("Mug")["Mug"]})', '{"Teapot left": 6}'),
         ('answer(stock("Mug").get("Mug", 0))', "6"),
         ("s = stock('Mug')\nanswer(f\"Total: {s['Mug']}\")", "Total: 6"),
     ],
@@ -60,7 +60,7 @@ def review(plan, text):
 @pytest.mark.parametrize(
     "plan",
     [
-        *(f'stock("Norway"){end}' for end in ('["NOK"]', '["nok"]', '.get("Oslo")', ".NOK", '["norwegian"]', "[47]")),
+        *(f'stock("Norway"){end}' for end in ('["NOK"]', '.get("Oslo")', ".NOK", "[47]")),
         *(f'stock("Norway", {more})' for more in ('near="NO"', 'near="US"', "shop_id=2", "1", "near=True")),
         '{"NOK": stock("Norway")}',
         'dict(norway=stock("Norway"))',
@@ -73,6 +73,12 @@ def review(plan, text):
 )
 def test_what_may_have_come_from_the_value_is_not_reused(plan):
     assert not review(plan, "Rates in Norway?").is_reusable()
+
+
+@pytest.mark.parametrize("lookup", ['["count"]', '.get("mg", 0)'])
+def test_a_key_that_may_have_been_chosen_for_the_old_value_sends_the_results_to_the_model(lookup):
+    run = cache(f'answer(stock("Mug"){lookup})', "Stock of Mug?")[0]("Stock of Teapot?")
+    assert (run["answer"], run["rounds"][0]["origin"]) == ("Done.", "cache")
 
 
 def test_a_plan_of_blocks_is_generalised_and_filled_again():

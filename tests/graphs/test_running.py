@@ -62,15 +62,15 @@ def test_64_blocking_tools_run_at_once(strategy):
         together.wait(PATIENCE)
         return n
 
-    assert ask(["answer(sum(meet(n) for n in range(64)))"], [meet], strategy=strategy)["answer"] == "2016"
+    assert ask(["answer(sum(parallel(meet(n) for n in range(64))))"], [meet], strategy=strategy)["answer"] == "2016"
 
 
-def test_a_failure_skips_its_dependants_and_no_others(strategy):
+def test_a_failure_skips_the_calls_after_it(strategy):
     def fetch() -> str:
         raise RuntimeError("disk on fire")
 
-    run = ask(['a = fetch()\nb = height(a)\nc = height("C")', "Only C."], [fetch, height], strategy=strategy)
-    assert statuses(run) == {"a": "error", "b": "skipped", "c": "ok"}
+    run = ask(['a = fetch()\nb = height(a)\nc = height("C")', "It failed."], [fetch, height], strategy=strategy)
+    assert statuses(run) == {"a": "error", "b": "skipped", "c": "skipped"}
     assert "disk on fire" in run["prompts"][1]
 
 
@@ -86,7 +86,7 @@ def test_a_large_result_reaches_the_next_tool_whole_and_the_model_in_part(strate
 
     run = ask(["a = dump()\nb = height(a)\njoin(a, b)", "Done."], [dump, height], strategy=strategy)
     assert run["tasks"][1]["result"] == 52_000_000
-    assert len(run["prompts"][1]) < 20_000 and "…" in run["prompts"][1]
+    assert len(run["prompts"][1]) < 4 * 128_000 and "left out]" in run["prompts"][1]
 
 
 def test_front_ends_get_calls_results_and_the_answer_but_no_plan(strategy):

@@ -1,9 +1,11 @@
 import asyncio
+import json
 import threading
 import time
 
 import pytest
 
+from planfold.configs.deadline import current_deadline
 from tests.helpers import PATIENCE, agent_for, ask, execute, request, statuses, tool
 
 
@@ -22,7 +24,7 @@ def test_a_task_that_becomes_ready_starts_while_the_planner_is_silent():
 
         return pieces()
 
-    assert ask(reply, [step])["answer"].replace(" ", "") == "[2,true]"
+    assert ask(reply, [tool(step, "read")])["answer"].replace(" ", "") == "[2,true]"
 
 
 def test_rewoo_starts_nothing_before_the_plan_is_whole():
@@ -41,7 +43,10 @@ def test_each_item_moves_on_without_waiting_for_the_others():
         passed.set()
         return n
 
-    run = execute("a = [first(n) for n in range(2)]\nanswer(sum(second(n) for n in a))", [first, second])
+    run = execute(
+        "a = [first(n) for n in range(2)]\nanswer(sum(second(n) for n in a))",
+        [tool(first, "read"), tool(second, "read")],
+    )
     assert run["answer"] == "1"
 
 
@@ -56,7 +61,7 @@ def test_concurrency_is_limited(limit):
         running.remove(n)
         return n
 
-    execute("a = [work(n) for n in range(12)]", [work], **limit)
+    execute("a = parallel(work(n) for n in range(12))", [work], **limit)
     assert (max(peaks), len(peaks)) == (3, 12)
 
 
@@ -75,19 +80,18 @@ def test_only_reads_are_retried(effect, tries):
     assert execute("a = flaky()", [tool(flaky, effect)])["tasks"][0]["tries"] == tries
 
 
-@pytest.mark.parametrize(
-    ("plan", "metadata", "calls"),
-    [
-        ("a = look()\nb = look()", {"effect": "read"}, 1),
-        ("a = look()\nw = put()\nb = look()", {"effect": "read"}, 2),
-        ("a = look()\nb = look()", {"effect": "read", "merge": False}, 2),
-        ("a = look()\nb = look()", {}, 2),
-    ],
-)
-def test_identical_reads_are_made_once(plan, metadata, calls):
-    made = []
-    execute(plan, [tool(lambda: made.append(1), name="look", **metadata), tool(lambda: 1, "write", "put")])
-    assert len(made) == calls
+@pytest.mark.parametrize("effect", ["read", "write", None])
+def test_a_call_is_made_as_often_as_it_is_written(effect):
+    rolls = iter(range(3))
+    run = execute("answer([roll(), *[roll() for _ in range(2)]])", [tool(lambda: next(rolls), effect, "roll")])
+    assert sorted(json.loads(run["answer"])) == [0, 1, 2]
+
+
+def test_no_time_limit_applies_unless_one_is_set():
+    async def limit() -> bool:
+        return current_deadline.get()._timeout.when() is None
+
+    assert execute("answer(limit())", [limit])["answer"] == "true"
 
 
 def test_a_read_sees_the_slow_write_before_it():
@@ -114,7 +118,7 @@ def test_cancelling_a_run_leaves_no_task_behind():
             finally:
                 ended.append(True)
 
-        agent, _ = agent_for([["a = slow()\n", 600]], [slow])
+        agent, _ = agent_for([["a = slow()\n", 600]], [tool(slow, "read")])
         running = asyncio.create_task(agent.ainvoke(request()))
         await began.wait()
         running.cancel()

@@ -1,7 +1,10 @@
 import pytest
 
+from planfold.configs import Settings
+from planfold.graphs import create_agent
+from planfold.models import ScriptedModel
 from planfold.tools import load_tools
-from tests.helpers import ask, tool
+from tests.helpers import ask, request, tool
 
 
 @pytest.fixture
@@ -72,10 +75,14 @@ def test_a_tool_that_may_need_anothers_result_is_asked_for_in_a_plan():
     assert 'r1["id"]' in planner_prompt([find_loan, renew_loan], "Renew my library loan of Emma")
 
 
-def test_a_long_schema_gives_way_to_a_brief_signature():
-    wordy = tool(lambda title: 1, name="find_loan")
-    wordy.description = "Find a library loan. " * 400
-    assert planner_prompt([wordy], "Find my library loan of Emma").count("Find a library loan") < 20
+def test_a_small_model_is_shown_fewer_tools_but_each_whole_and_unmarked():
+    wordy = [tool(lambda title: 1, "read", name) for name in ("find_loan", "find_library_loan")]
+    for one in wordy:
+        one.description = "Find a library loan. " * 200
+    model = ScriptedModel(["Hello"], profile={"max_input_tokens": 4096})
+    create_agent(model, wordy, settings=Settings(model_size="small")).invoke(request("Find my library loan of Emma"))
+    prompt = model.prompts[0]
+    assert prompt.count("Find a library loan.") == 200 and "[read]" not in prompt
 
 
 def test_a_request_that_resembles_no_tool_is_shown_refusals_but_may_still_call():

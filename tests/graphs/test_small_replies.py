@@ -1,8 +1,8 @@
 import pytest
 
-from planfold.prompts.small_examples import NO_TOOL_FITS
-from planfold.prompts.small_replies import ReplyEditor
-from planfold.tools.catalogue import Catalogue
+from planfold.prompts.small.examples import NO_TOOL_FITS
+from planfold.prompts.small.replies import ReplyEditor
+from planfold.tools.core.catalogue import Catalogue
 from tests.helpers import ask, tool
 from tests.quality.test_grammar import TOOLS
 
@@ -95,8 +95,16 @@ def test_a_faulty_call_is_repaired(reply):
     assert run["answer"] == "At nine."
 
 
-def test_a_step_that_a_plan_repeats_is_made_once():
+def test_a_step_that_a_plan_repeats_is_made_each_time():
     sent = []
     send = tool(lambda text: sent.append(text) or "sent", name="send")
     ask(['r1 = send(text="a")\nr2 = send(text="a")\nr3 = send(text=r2)', "Done."], [send], model_size="small")
-    assert sent == ["a", "sent"]
+    assert sent == ["a", "a", "sent"]
+
+
+def test_a_write_that_is_repeated_to_the_last_step_is_sent_back():
+    sent = []
+    send = tool(lambda text: sent.append(text) or "sent", name="send")
+    looping = "\n".join(f'r{n} = send(text="a")' for n in range(1, 9))
+    ask([looping, 'r1 = send(text="b")', "Done."], [send], model_size="small")
+    assert sent == ["b"]

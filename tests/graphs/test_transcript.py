@@ -13,8 +13,8 @@ from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
 from planfold.prompts.catalogue import overview, signatures
 from planfold.retrieval import ToolIndex
-from planfold.tools.catalogue import Catalogue
-from tests.helpers import PATIENCE, agent_for, ask, request
+from planfold.tools.core.catalogue import Catalogue
+from tests.helpers import PATIENCE, agent_for, ask, request, tool
 from tests.retrieval.helpers import Counting
 from tests.tools.helpers import described
 
@@ -96,7 +96,7 @@ def test_the_joiners_plan_starts_while_it_streams():
         yield "```plan\nb = get_page(2)\n"
         yield f"answer({started.wait(PATIENCE)})\n```"
 
-    agent, _ = agent_for(lambda prompt: pieces() if "Results:" in prompt else "get_page(1)", [get_page])
+    agent, _ = agent_for(lambda prompt: pieces() if "Results:" in prompt else "get_page(1)", [tool(get_page, "read")])
     assert agent.invoke(request())["run"]["answer"] == "true"
 
 
@@ -199,8 +199,8 @@ def test_a_long_thread_keeps_its_budget_and_seldom_breaks_the_cache(tools):
     for n in range(120):
         agent.invoke(request(f"Page {n}?"), THREAD)
     breaks = sum(not later.startswith(earlier) for earlier, later in pairwise(model.prompts))
-    assert max(map(len, model.prompts)) < len(model.prompts[0]) + 4 * 3000 + 500 and 0 < breaks < 15
-    assert "Page 118?" in model.prompts[-1] and "earlier turns left out" in model.prompts[-1]
+    assert max(map(len, model.prompts)) < len(model.prompts[0]) + 4 * 3000 + 120 * 30 and 0 < breaks < 15
+    assert all(f"Page {n}?" in model.prompts[-1] for n in range(120)) and "earlier turns left out" in model.prompts[-1]
 
 
 @pytest.mark.parametrize(("count", "signatures", "is_named"), [(30, 30, True), (100, 40, True), (900, 40, False)])
@@ -223,14 +223,24 @@ def test_shared_boilerplate_is_said_once():
     assert (prompt.count("Harbour API"), prompt.count("licence")) == (1, 1) and "op_2() # Job 2 is done" in prompt
 
 
-def test_a_shape_is_learned_without_its_values(tools):
+def test_nothing_of_one_threads_results_reaches_another():
     def get_scores() -> dict:
         return {"id": 7, "title": "Secret", "status": {"zofia": 3}}
 
     agent, model = agent_for(["get_scores()", "Ok.", "Hi."], [get_scores])
     for _ in range(2):
         agent.invoke(request())
-    assert "title: str" in model.prompts[2] and "Secret" not in model.prompts[2] and "zofia" not in model.prompts[2]
+    assert model.prompts[2] == model.prompts[0]
+
+
+def test_a_thread_is_shown_a_tool_again_once_its_text_has_changed():
+    saver = InMemorySaver()
+    for unit in ("dollars", "cents"):
+        tools = [described(name="refund", description=f"Refund a sum, given in {unit}."), *many(100)]
+        model = ScriptedModel(["Hi."])
+        agent = create_agent(model, ToolIndex(tools, embeddings=Counting()), checkpointer=saver)
+        agent.invoke(request("Refund a sum"), THREAD)
+    assert "in cents" in model.prompts[0] and "in dollars" not in model.prompts[0]
 
 
 @pytest.mark.parametrize("later", [[plan('send("x")')], [plan("r = zap()")], ["Read.", plan('send("x")')]])
@@ -245,14 +255,14 @@ def test_undeclared_writes_that_follow_results_can_be_held(tools, sent, later):
     assert (runs[-1]["status"], sent) == ("paused", ["first"])
 
 
-def test_a_result_that_is_a_printed_list_can_be_indexed():
+def test_a_result_that_is_a_printed_dict_can_be_indexed():
     def get_rows() -> str:
-        return str([("Ann", 3), ("Bob", None)])
+        return str({"rows": [("Ann", 3), ("Bob", None)]})
 
-    assert ask(["answer(get_rows()[0][0])"], [get_rows])["answer"] == "Ann"
+    assert ask(["answer(get_rows()['rows'][0][0])"], [get_rows])["answer"] == "Ann"
 
 
-def test_a_repair_tries_a_refused_write_again_once_it_has_changed_something():
+def test_a_repair_can_insist_on_a_write_that_had_returned_an_error():
     made = []
 
     def unlock() -> None:
@@ -263,7 +273,9 @@ def test_a_repair_tries_a_refused_write_again_once_it_has_changed_something():
         return {"state": "open"} if "unlock" in made else {"error": "It is locked."}
 
     opening = 'answer(open_gate()["state"])'
-    run = ask([opening, 'open_gate()["position"]', f"unlock()\n{opening}"], [unlock, open_gate])
+    run = ask(
+        [opening, 'open_gate()["position"]', 'unlock()\nanswer(again(open_gate())["state"])'], [unlock, open_gate]
+    )
     assert (run["answer"], made) == ("open", ["open", "unlock", "open"])
 
 
@@ -275,8 +287,8 @@ def test_descriptions_that_share_only_their_ending_keep_their_first_letters():
     ending = "Each letter has its sender, subject, date and body."
     tools = [StructuredTool(name=n, description=f"Returns {n} letters. {ending}", args_schema={}) for n in ("a", "b")]
     assert list(signatures(Catalogue(tools)).values()) == [
-        f"# Each of the next 2: {ending}\na() # Returns a letters",
-        "b() # Returns b letters",
+        f"# Each of the next 2 descriptions ends: {ending}\na() # Returns a letters.",
+        "b() # Returns b letters.",
     ]
 
 

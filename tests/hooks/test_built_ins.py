@@ -12,7 +12,7 @@ from tests.hooks.bank import EMAIL, AfterModel, Bank, plan
 
 both_ways = pytest.mark.parametrize("is_async", [False, True])
 LOOKS_UP = plan('c = contact("ann")\nnote(c["city"])\nprint(c)')
-REFUNDS = plan('[refund(n) for n in ["ann", "bob", "cy"]]\nanswer("All paid.")')  # They name different things.
+REFUNDS = plan('parallel(refund(n) for n in ["ann", "bob", "cy"])\nanswer("All paid.")')
 PAYS_ALL = plan('[pay(n, 1) for n in ["ann", "bob", "cy"]]\nanswer("All paid.")')
 
 
@@ -173,7 +173,7 @@ def test_each_decision_of_a_person(mode, decision, writes, answer, is_async):
 
 
 @pytest.mark.parametrize("mode", ["batched", "per_call"])
-def test_a_person_decides_each_item_of_a_comprehension(mode):
+def test_a_person_decides_each_part(mode):
     bank = Bank([REFUNDS, "Two paid."], lc.HumanInTheLoopMiddleware({"refund": True}, interrupt_mode=mode))
     pauses, kinds = bank.ask(), {"ann": "approve", "bob": "reject", "cy": "approve"}
     if mode == "batched":

@@ -121,7 +121,7 @@ def test_a_hand_off_ends_the_plan(way):
     assert [one.text for one in out["messages"] if one.type == "tool"] == ["paid", "Over to you."]
 
 
-@every_way
+@pytest.mark.parametrize("way", [{}, {"strategy": "rewoo"}])
 @pytest.mark.parametrize("is_native", [True, False])
 def test_hand_offs_that_send_work_are_all_made(way, is_native):
     def delegate(to: str) -> Command:

@@ -62,10 +62,10 @@ def refuse(message):
 
 
 @either_hook
-@pytest.mark.parametrize("judge", [strip, refuse])
-def test_a_stopped_write_stops_those_after_it_and_the_answer(Guard, judge):
+@pytest.mark.parametrize(("judge", "said"), [(strip, ""), (refuse, "I may not pay.")])
+def test_a_stopped_write_stops_those_after_it_and_the_answer(Guard, judge, said):
     bank = Bank([PAYS, "I may not pay."], Guard(lambda message: judge(message) or None))
-    assert (bank.ask(), bank.writes) == ("I may not pay.", [])
+    assert (bank.ask(), bank.writes) == (said, [])
 
 
 @either_hook
@@ -125,7 +125,8 @@ def test_a_call_that_a_guard_adds_is_made_once(Guard):
         return with_calls(message, [*message.tool_calls, added]) if payments(message) else None
 
     bank = Bank([plan('pay("bob", balance("ann"))'), "Done."], Guard(audit))
-    assert (bank.ask(), bank.writes) == ("Done.", [("bob", 100), "audit"])
+    assert (bank.ask(), sorted(bank.writes, key=str)) == ("Done.", [("bob", 100), "audit"])
+    assert "middleware added: note" in bank.prompts[1]
 
 
 @pytest.mark.parametrize("jump", ["end", "model"])

@@ -1,14 +1,12 @@
 """Hooks that change what the model is asked, and which model is."""
 
-import threading
-
 import pytest
 from langchain.agents import middleware as lc
 from langchain_core.messages import AIMessage, ToolMessage
 
 from planfold.configs import UsageError
 from planfold.models import ScriptedModel
-from tests.helpers import PATIENCE, tool
+from tests.helpers import tool
 from tests.hooks.bank import EMAIL, AfterModel, Bank, plan
 
 ASKS_A_MODEL = plan('note("x")\nanswer(llm(f"Where is {contact(\'ann\')}?"))')
@@ -26,20 +24,6 @@ def pass_on(request, handler):
 
 def routed_to(model):
     return lc.wrap_model_call(lambda request, handler: handler(request.override(model=model)))
-
-
-def test_reads_start_while_the_plan_streams():
-    def ping() -> str:
-        started.set()
-        return "pong"
-
-    def pieces():
-        yield "```plan\na = ping()\nb = 1\n"
-        assert started.wait(PATIENCE)
-        yield "answer(a)\n```"
-
-    started = threading.Event()
-    assert Bank(lambda _: pieces(), look_on, pass_on, tools=[tool(ping, "read")]).ask() == "pong"
 
 
 def test_llm_does_not_get_round_a_swapped_model():

@@ -7,6 +7,7 @@ from langchain.agents import AgentState
 from langchain.agents import create_agent as create_langchain_agent
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain.tools import ToolRuntime
+from langchain_core.messages import ToolMessage
 from langgraph.cache.memory import InMemoryCache
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
@@ -64,7 +65,8 @@ def test_the_applications_keys_may_have_the_names_of_ours(way):
 
     def revise(runtime: ToolRuntime) -> Command:
         assert {key: runtime.state[key] for key in given} == given
-        return Command(update={"results": ["b"], "draft": interrupt("Which?")})
+        done = ToolMessage("Revised.", tool_call_id=runtime.tool_call_id)
+        return Command(update={"results": ["b"], "draft": interrupt("Which?"), "messages": [done]})
 
     chat = Chat(["x = revise()\nanswer('ok')"], [revise], way, state_schema=Clashing, interrupt_on={"revise": True})
     chat.say(**given).decide(APPROVE).resume("e")
@@ -113,3 +115,14 @@ def test_a_breakpoint_shows_each_call_before_it_is_made(way, breakpoint):
     for _ in range(4):
         chat.send(None)
     assert (made, chat.answer) == ([1, 2], "3")
+
+
+def test_a_runtime_parameter_is_injected_unless_it_has_another_type():
+    def caller(runtime) -> str:
+        return runtime.context.user
+
+    def film(runtime: int) -> int:
+        return runtime
+
+    chat = Chat(["answer(f'{caller()} {film(90)}')"], [caller, film], context_schema=Caller)
+    assert chat.say(context=Caller("bo")).answer == "bo 90"

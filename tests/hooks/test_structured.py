@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import pytest
-from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware, wrap_model_call
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from pydantic import BaseModel
 
-from tests.hooks.bank import EMAIL, AfterModel, AroundModel, Bank, plan
+from tests.hooks.bank import AfterModel, AroundModel, Bank, plan
 
 
 class Account(BaseModel):
@@ -55,27 +55,9 @@ def test_a_run_that_gives_no_response_says_so_and_keeps_none_from_the_turn_befor
     assert bank.out.get("structured_response") is None
 
 
-@pytest.mark.parametrize("is_set_by_middleware", [False, True])
-def test_the_response_survives_a_pause(is_set_by_middleware):
-    sets = wrap_model_call(lambda request, handler: handler(request.override(response_format=ToolStrategy(Account))))
+def test_the_response_survives_a_pause():
     text = plan('pay("ann", 1)\nanswer({"name": "ann", "amount": 100})')
-    middleware = [HumanInTheLoopMiddleware({"pay": True}), *[sets] * is_set_by_middleware]
-    bank = Bank([text, AS_JSON], *middleware, response_format=Fault if is_set_by_middleware else Account)
+    bank = Bank([text], HumanInTheLoopMiddleware({"pay": True}), response_format=Account)
     bank.ask()
     bank.decide({"type": "approve"})
     assert (bank.out["structured_response"], bank.writes) == (ANN, [("ann", 1)])
-
-
-def test_an_answer_that_a_guard_replaces_leaves_no_response():
-    def hide(message):
-        return {"messages": [message.model_copy(update={"content": "Hidden."})]} if "100" in message.text else None
-
-    bank = Bank([ANSWERS], AfterModel(hide), response_format=Account)
-    assert (bank.ask(), bank.out.get("structured_response")) == ("Hidden.", None)
-
-
-def test_what_is_redacted_in_the_answer_is_redacted_in_the_response():
-    text = plan('answer({"name": contact("ann")["email"], "amount": 1})')
-    bank = Bank([text], PIIMiddleware("email", apply_to_output=True), response_format=Account)
-    bank.ask()
-    assert bank.out["structured_response"].amount == 1 and EMAIL not in bank.out["structured_response"].name

@@ -12,8 +12,8 @@ from tests.models.providers import AWS_STREAM, event
 
 BEDROCK_CLAUDE = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
 MODELS = {
-    "openai": ("openai:gpt-5-mini", {}),
-    "responses": ("openai:gpt-5-mini", {"use_responses_api": True}),
+    "openai": ("openai:gpt-6-luna", {}),
+    "responses": ("openai:gpt-6-luna", {"use_responses_api": True}),
     "anthropic": ("anthropic:claude-sonnet-4-6", {"max_retries": 0}),
     "converse": (f"bedrock_converse:{BEDROCK_CLAUDE}", {}),
     "invoke": (f"bedrock:{BEDROCK_CLAUDE}", {}),
@@ -72,7 +72,7 @@ def _openai(reply):
 
 
 def _responses(reply):
-    base = {"id": "resp_1", "object": "response", "created_at": 1, "model": "gpt-5-mini", "output": [], "tools": []}
+    base = {"id": "resp_1", "object": "response", "created_at": 1, "model": "gpt-6-luna", "output": [], "tools": []}
     base |= {"parallel_tool_calls": True, "tool_choice": "auto"}
     place = {"item_id": "msg_1", "output_index": 0, "content_index": 0}
     start = [

@@ -15,9 +15,10 @@ from langchain_openai import ChatOpenAI
 from planfold.cli.view import summary
 from planfold.configs import Settings
 from planfold.graphs import create_agent
+from planfold.models.providers.usage import Tokens, reported_tokens
 from planfold.models.streaming import Model, Prompt
-from planfold.models.usage import Tokens, reported_tokens
-from planfold.runtime.budgets import Budgets, usage
+from planfold.runtime.execution.budgets import Budgets
+from planfold.runtime.storage.usage import usage
 from tests.helpers import request
 from tests.models.providers import Providers, use_bedrock
 from tests.sources.helpers import serving

@@ -4,7 +4,8 @@ import shlex
 import pytest
 
 from planfold.configs import PlanfoldError, UsageError
-from planfold.models import convert, load_model, weights
+from planfold.models import load_model
+from planfold.models.local import convert, weights
 from tests.helpers import ROOT, planfold
 
 

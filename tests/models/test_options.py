@@ -36,7 +36,7 @@ def test_a_table_under_a_models_name_is_for_that_model(dialects):
 
 
 def test_the_table_of_a_model_that_is_not_in_use_goes_to_no_other(dialects):
-    tables = {name: {"api_key": "${UNSET}"} for name in ("o3", "gpt-5-mini", "local")}
+    tables = {name: {"api_key": "${UNSET}"} for name in ("o3", "gpt-6-luna", "local")}
     chat = load_model("openai:x", Settings(model_options=tables | {"extra_body": {"top_k": 1}}))
     assert (chat.model_kwargs, chat.extra_body) == ({}, {"top_k": 1})
 

@@ -13,14 +13,14 @@ from langchain_core.runnables import ConfigurableField, RunnableLambda
 from planfold.configs import PlanfoldError, Settings, UsageError
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel, load_model
-from planfold.models.prices import find_price
+from planfold.models.providers.prices import find_price
+from planfold.models.providers.usage import Tokens
 from planfold.models.reply import Reply
 from planfold.models.streaming import Model, Prompt
-from planfold.models.usage import Tokens
 from tests.helpers import request, tool
 from tests.models.dialects import Ending
 
-CLAUDE, GPT = "claude-sonnet-4-6", "gpt-5-mini"
+CLAUDE, GPT = "claude-sonnet-4-6", "gpt-6-luna"
 DOWN = Ending(error="overloaded_error")
 
 
@@ -51,15 +51,15 @@ def test_a_name_that_says_no_provider_is_refused(name):
 
 def test_bound_options_and_tools_are_sent(dialects):
     dialects.replies = ["Hello."]
-    record = run(load_model(GPT).bind_tools([look]).bind(seed=7, model="gpt-5-nano"))
+    record = run(load_model("openai:gateway-large").bind_tools([look]).bind(seed=7, model="gateway-small"))
     sent = dialects.requests[0]
     assert (sent["seed"], sent["tools"][0]["function"]["name"]) == (7, "look")
-    assert sent["model"] == record["calls"][0]["model"] == "gpt-5-nano"
+    assert sent["model"] == record["calls"][0]["model"] == "gateway-small"
 
 
 def test_a_prompts_own_tools_replace_bound_ones(dialects):
     dialects.replies = ["Hello."]
-    model = Model(load_model(GPT).bind_tools([look], tool_choice="look").bind(seed=7), Settings())
+    model = Model(load_model("openai:gateway-small").bind_tools([look], tool_choice="look").bind(seed=7), Settings())
     prompt = Prompt([HumanMessage("Hi")], tools=[tool(lambda: 1, name="count")])
     asyncio.run(Reply(lambda: lambda text: None).read(model.stream(prompt, {}, blocking=True), None))
     sent = dialects.requests[0]
@@ -140,8 +140,8 @@ def test_fields_and_alternatives_are_chosen_by_each_calls_config(dialects):
     dialects.replies = ["Hello."] * 3
     model = load_model(GPT).configurable_fields(model_name=ConfigurableField("name"))
     model = model.configurable_alternatives(ConfigurableField("maker"), claude=load_model(CLAUDE))
-    names = [run(model, **chosen)["calls"][0]["model"] for chosen in ({}, {"name": "gpt-5-nano"}, {"maker": "claude"})]
-    assert names == [sent["model"] for sent in dialects.requests] == [GPT, "gpt-5-nano", CLAUDE]
+    names = [run(model, **chosen)["calls"][0]["model"] for chosen in ({}, {"name": "gpt-6-sol"}, {"maker": "claude"})]
+    assert names == [sent["model"] for sent in dialects.requests] == [GPT, "gpt-6-sol", CLAUDE]
     assert ["cache_control" in json.dumps(sent) for sent in dialects.requests] == [False, False, True]
     with pytest.raises(PlanfoldError, match="Unknown alternative"):
         run(model, maker="nobody")

@@ -5,7 +5,6 @@ from functools import wraps
 from typing import TypedDict
 
 import pytest
-from langchain.agents.middleware import before_model
 from langchain.chat_models import init_chat_model
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
@@ -16,7 +15,6 @@ from langgraph.types import Command, interrupt
 
 from planfold.configs import PlanfoldError, Settings
 from planfold.graphs import create_agent
-from planfold.graphs.middleware import may_jump_to_tools
 from planfold.models import ScriptedModel, langgraph_compat
 from tests.helpers import ROOT, ask, request, tool
 from tests.tools.helpers import described
@@ -100,12 +98,11 @@ def test_a_commands_writes_are_read():
 
 
 def test_a_model_is_described_as_langchain_would():
-    assert langgraph_compat.infer_provider("gpt-5-mini") == ("gpt-5-mini", "openai")
+    assert langgraph_compat.infer_provider("gpt-6-luna") == ("gpt-6-luna", "openai")
     with pytest.raises(ValueError, match="provider"):
         langgraph_compat.infer_provider("unheard-of")
-    chat = init_chat_model("openai:gpt-5-mini", api_key="any")
-    assert langgraph_compat.provider_and_name(chat) == ("openai", "gpt-5-mini")
-    assert [langgraph_compat.has_structured_output(one, []) for one in (chat, ScriptedModel([]))] == [True, False]
+    chat = init_chat_model("openai:gpt-6-luna", api_key="any")
+    assert langgraph_compat.provider_and_name(chat) == ("openai", "gpt-6-luna")
 
 
 def test_a_configurable_model_is_resolved_and_kept():
@@ -141,9 +138,13 @@ def test_a_tools_work_is_found_and_wrapped():
     assert wrapped == [tools[0]._run, tools[1]._arun, tools[2].func, echo]
 
 
-def test_a_hooks_declared_jumps_are_read():
-    hooks = [before_model(can_jump_to=[target])(lambda state, runtime: None) for target in ("tools", "end")]
-    assert list(map(may_jump_to_tools, hooks)) == [True, False]
+def test_the_nodes_that_a_checkpoint_will_run_are_read_and_changed():
+    agent = create_agent(ScriptedModel([]), checkpointer=(saver := InMemorySaver()), interrupt_before=["retriever"])
+    agent.invoke(request(), THREAD)
+    checkpoint = saver.get(THREAD)
+    assert langgraph_compat.due_nodes(checkpoint) == {"retriever"}
+    langgraph_compat.redirect(checkpoint, {"retriever"}, "joiner")
+    assert langgraph_compat.due_nodes(checkpoint) == {"joiner"}
 
 
 def test_private_names_are_in_one_file():

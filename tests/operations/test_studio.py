@@ -91,7 +91,7 @@ def test_a_ported_app_describes_itself(studio):
     assert "tenant" in schemas["state_schema"]["properties"]
     assert "user" in schemas["context_schema"]["properties"]
     nodes = {node["id"] for node in client.assistants.get_graph(assistant["assistant_id"], xray=True)["nodes"]}
-    assert {"planner", "task_fetching_unit", "HumanInTheLoopMiddleware.after_model"} <= nodes
+    assert {"model", "tools", "HumanInTheLoopMiddleware.after_model"} <= nodes
 
 
 @on_one_server
@@ -145,14 +145,17 @@ def test_a_front_end_sees_a_call_before_it_ends_and_its_result_before_the_next(s
                 (folder / first).touch()
             if message["type"] == "tool" and message["content"] == first:
                 (folder / second).touch()
-    assert sorted(m["content"] for m in seen if m["type"] == "tool") == ["acme/bo", first, second]
+    assert sorted(m["content"] for m in seen if m["type"] == "tool" and m["name"].startswith("get_")) == [
+        "acme/bo",
+        first,
+        second,
+    ]
     assert not any("get_signal" in str(message["content"]) for message in seen)
     stored = client.threads.get_state(thread)["values"]["messages"]
     seen_ids, stored_ids = ({one["id"] for one in some} - {stored[0]["id"]} for some in (seen, stored))
-    # Beside a `before_model` hook, a plan's waves are stored as one message.
-    assert seen_ids == stored_ids if graph == "plain" else seen_ids >= stored_ids
+    assert seen_ids == stored_ids
     seen_calls, stored_calls = ({c["id"] for one in some for c in one.get("tool_calls", ())} for some in (seen, stored))
-    assert (seen_calls, len(stored_calls)) == (stored_calls, 3)
+    assert (seen_calls, len(stored_calls)) == (stored_calls, 3 if graph == "plain" else 4)
     replies = [message for message in stored if message["type"] == "ai"]
     assert {reply["name"] for reply in replies} == {graph}
     assert tokens(replies) == 220

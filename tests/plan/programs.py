@@ -1,7 +1,7 @@
 """Seeded programs, valid both as Python and as plans, on the tools of `world.py`.
 
 A form has holes. `<n>`, `<l>`, `<d>`, `<c>` and `<i>` take a number, a list, a dict, a condition and an iterator.
-`<N>`, `<L>` and `<D>` take a variable. `<p>` takes a number that changes nothing, since the items of a comprehension
+`<N>`, `<L>` and `<D>` take a variable. `<p>` takes a number that changes nothing, since the parts of `parallel`
 go on after one has failed. `<B>` takes a block, and `<LOOP>` one that may break. `@` makes a name unique.
 """
 
@@ -48,6 +48,9 @@ _FORMS = {
         *("[<p> for j in list(<L>)]", "[<p> for j in rows(a) if <p> % 2]", "(<l> if <c> else <l>)"),
         *("[<p> for k in [1, 2] for j in rows(k)][:4]", "sorted(<l>, key=lambda j: -stock(j))"),
         *("[mark(j) for j in [a % 4, 1, b % 4]]", "[<L>.append(level(j)) or len(xs) for j in (0, 1)]"),
+        *("parallel(<p> for j in list(<L>))", "parallel(mark(j) for j in sorted({a % 4, 1, b % 4}))"),
+        *("parallel(mark(0), mark(2))", "[o['result'] or 0 for o in each(list(<L>), lambda j: <p>)]"),
+        *("[o['result'] for o in each([0, 3], lambda j: <L>.append(mark(j)) or len(xs))]", "[<n> for _ in (0, 1)]"),
     ],
     "d": ["{<n>: <n>, <n>: <n>}", "{j: <p> for j in list(<L>)}", "dict(zip(<l>, <l>))", "(<d> | <d>)", "{**<d>}"],
     "c": [

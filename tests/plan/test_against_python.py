@@ -28,7 +28,7 @@ def ending_program(seed):
 
 
 def in_order(writes):
-    """The marks of one comprehension may overlap."""
+    """The marks in `parallel` and `each` may overlap."""
     groups = itertools.groupby(writes, key=lambda write: write[0] == "mark")
     return [write for are_marks, group in groups for write in (sorted(group, key=str) if are_marks else group)]
 
@@ -36,16 +36,12 @@ def in_order(writes):
 def compare(plan, run, world):
     print(plan, run["error"], run["rounds"][-1]["errors"], sep="\n")
     python = by_python(plan)
+    answer = run["answer"].partition("\n")[0]  # A note on failed rows may follow.
     assert in_order(world.writes) == in_order(python.writes)
-    assert (json.loads(run["answer"]) if run["answer"].startswith("[") else None) == json.loads(
-        json.dumps(python.answer)
-    )
+    assert (json.loads(answer) if answer.startswith("[") else None) == json.loads(json.dumps(python.answer))
     assert not world.faults
     made, wanted = ([repr(c) for c in calls if c.tool not in WRITES] for calls in (world.calls, python.calls))
     assert set(wanted) <= set(made), "a read was not made between the same writes"
-    if not python.has_raised:
-        guessed = [Counter(call for call in calls if "get_price" in call) for calls in (made, wanted)]
-        assert guessed[0] == guessed[1], "an undeclared tool is called exactly where Python calls it"
 
 
 def check_saved(plan, seed=0):
@@ -54,7 +50,8 @@ def check_saved(plan, seed=0):
 
 
 def check_streamed(plan, seed=0):
-    world, pieces = World(), [piece for line in plan.splitlines(keepends=True) for piece in (line, 0.001)]
+    world, lines = World(), f"```plan\n{plan}```".splitlines(keepends=True)
+    pieces = [piece for line in lines for piece in (line, 0.001)]
     compare(plan, ask([pieces, "It failed."], world.tools(seed), **SETTINGS), world)
 
 

@@ -2,9 +2,9 @@ import pytest
 from pydantic import BaseModel
 
 from planfold.configs import Settings
-from planfold.plan.checker import check_plan
-from planfold.prompts import small_examples
-from planfold.tools.catalogue import Catalogue
+from planfold.plan.check.checker import check_plan
+from planfold.prompts.small import examples as small_examples
+from planfold.tools.core.catalogue import Catalogue
 from tests.helpers import ask, execute, statuses, tool
 from tests.tools.helpers import described
 

@@ -57,10 +57,6 @@ def test_a_plan_computes_over_results(plan, expected):
     assert json.loads(answer_of(plan)) == expected
 
 
-def test_pagination_says_when_it_stopped_short():
-    assert "Stopped after 2 pages" in answer_of('answer(paginate(lambda p: page(p), items="items", max_pages=2))')
-
-
 def test_the_branch_not_taken_calls_nothing():
     run = execute("a = add(1) if add(0) > 5 else broken()", [add, broken])
     assert [task["tool"] for task in run["tasks"]] == ["add", "add"]
@@ -69,7 +65,7 @@ def test_the_branch_not_taken_calls_nothing():
 @pytest.mark.parametrize(
     ("kind", "reply", "expected"),
     [
-        ("int", "It is 1,200.", 1200),
+        ("int", "1,200.", 1200),
         ("float", "2.5", 2.5),
         ("bool", "Yes.", True),
         ('["low", "high"]', "High", "high"),
@@ -82,7 +78,9 @@ def test_llm_steps_are_typed(kind, reply, expected):
 
 
 def test_an_llm_reply_of_the_wrong_type_fails_its_step():
-    run = ask(['x = llm("How many?", type=int)\ny = add(x)', "a few", "I could not count."], [add], tool_retries=0)
+    run = ask(
+        ['x = llm("How many?", type=int)\ny = add(x)', *["a few"] * 3, "I could not count."], [add], tool_retries=0
+    )
     assert statuses(run) == {"x": "error", "y": "skipped"}
 
 

@@ -63,8 +63,7 @@ def test_results_are_never_scanned_for_references():
 @pytest.mark.parametrize(
     "wrap",
     [
-        "```python\n{}\n```",
-        "Here is the plan:\n\n{}\n\nThat should do it.",
+        "Here is the plan:\n\n```plan\n{}\n```\nThat should do it.",
         "<think>I could call day() and then\njoin()\n</think>\n{}",
         "Thought: two steps.\r\n{}\r\n",
     ],

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planfold.configs import Settings
-from planfold.plan.checker import Checker, check_plan
-from planfold.tools.catalogue import Catalogue
+from planfold.plan.check.checker import Checker, check_plan
+from planfold.tools.core.catalogue import Catalogue
 from tests.helpers import execute
 
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planfold.configs import Settings
-from planfold.plan.replies import ReplyReader
-from planfold.tools.catalogue import Catalogue
+from planfold.plan.check.replies import ReplyReader
+from planfold.tools.core.catalogue import Catalogue
 from tests.helpers import tool
 
 
@@ -49,7 +49,9 @@ ANYWHERE = [
     (f"```plan\n{PAY}```\nUser: again\nAssistant:\n```plan\n{PAY}```", PAY),
     (f"```plan\n{PAY}Output: 7\n{PAY}```", PAY),
     (MARKUP, LITERAL),
-    (f"Paying now. {MARKUP}\n{MARKUP}\n<tool_response>ok</tool_response>", f"{LITERAL}\n{LITERAL}"),
+    (f"Paying now. {MARKUP}", "unclear"),
+    ('Looking. <tool_call>{"name": "owed", "arguments": {"name": "Ann"}}</tool_call>', "owed(name='Ann')"),
+    (f"{MARKUP}\n{MARKUP}\n<tool_response>ok</tool_response>", f"{LITERAL}\n{LITERAL}"),
     (f"Paid.\n\nUser: pay again\nAssistant:\n```plan\n{PAY}```", "unclear"),
     (f"```plan\n{PAY}```\nOr rather:\n```plan\n{PAY}```", "unclear"),
     (f"The file says:\n{MARKUP}", "unclear"),
@@ -67,8 +69,10 @@ ANYWHERE = [
 ]
 FIRST = [
     (PAY, PAY),
-    (f"```python\n{PAY}```", f"```python\n{PAY}```"),
-    (f"Here is the plan:\n{PAY}", f"Here is the plan:\n{PAY}"),
+    (f"```python\n{PAY}```", "unclear"),
+    (f"Here is the plan:\n{PAY}", "unclear"),
+    ('```python\nowed("Ann")\n```', '```python\nowed("Ann")\n```'),
+    ('```json\n{"name": "pay", "parameters": {"name": "Ann", "amount": 5}}\n```', "unclear"),
     ("Plan: find it.\n#E1 = owed[Ann]", "Plan: find it.\n#E1 = owed[Ann]"),
     ('{"name": "pay", "parameters": {"name": "Ann", "amount": 5}}', LITERAL),
     (f'x = owed("Ann")\n\n**User:** then pay\n{PAY}', 'x = owed("Ann")\n\n'),

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from tests.helpers import tool
 
 READS = ("stock", "level", "rows", "record")
-WRITES = ("put", "store", "mark", "tally", "send_note")
+WRITES = ("put", "store", "mark", "tally", "send_note", "get_price")
 _UNDECLARED = ("get_price", "send_note")
 
 
@@ -131,6 +131,20 @@ class Outcome:
     is_endless: bool = False
 
 
+def _each(rows, function):
+    def outcome(row):
+        try:
+            return {"result": function(row)}
+        except Exception:
+            return {"result": None}
+
+    return list(map(outcome, rows))
+
+
+# One part after another gives the same, since the generated parts that can fail only read.
+_FORMS = {"each": _each, "parallel": lambda *parts: list(parts if len(parts) > 1 else parts[0])}
+
+
 def by_python(plan, most_steps=1500):
     world, outcome, steps = World(), Outcome(), iter(range(most_steps))
 
@@ -142,7 +156,8 @@ def by_python(plan, most_steps=1500):
             return None
         if event == "exception" and argument[0] not in (StopIteration, GeneratorExit, _Ended):
             outcome.has_raised = True
-        if next(steps, None) is None:
+        # Only on a line: raised while a generator is closed, it would be lost, and would switch tracing off.
+        if event == "line" and next(steps, None) is None:
             outcome.is_endless = True
             raise _Ended(None)
         return trace
@@ -150,7 +165,7 @@ def by_python(plan, most_steps=1500):
     code, tracer = compile(plan, "<plan>", "exec"), sys.gettrace()
     sys.settrace(trace)
     try:
-        exec(code, world.functions() | {"answer": answer, "print": lambda *_: None})  # noqa: S102  # Our own plans.
+        exec(code, world.functions() | _FORMS | {"answer": answer, "print": lambda *_: None})  # noqa: S102  # Our own plans.
     except _Ended as ending:
         outcome.answer = ending.args[0]
     except Exception:

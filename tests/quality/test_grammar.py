@@ -4,10 +4,10 @@ import pytest
 from langchain_core.tools import StructuredTool
 
 from planfold.configs import Settings
-from planfold.plan.checker import Checker
-from planfold.plan.grammar import MAX_STEPS, calls_grammar, plan_grammar
-from planfold.prompts.small_replies import ReplyEditor
-from planfold.tools.catalogue import Catalogue
+from planfold.plan.check.checker import Checker
+from planfold.prompts.small.grammar import MAX_STEPS, calls_grammar, plan_grammar
+from planfold.prompts.small.replies import ReplyEditor
+from planfold.tools.core.catalogue import Catalogue
 from tests.quality.gbnf_reader import Grammar
 
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}

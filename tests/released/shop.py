@@ -1,5 +1,6 @@
 """The tools that the stored files were made with. Each call is noted in calls.log, in the current folder."""
 
+import json
 import os
 import signal
 import time
@@ -42,6 +43,13 @@ def courier(item: str) -> str:
         time.sleep(0.5)
         os.kill(os.getpid(), signal.SIGKILL)
     return "bicycle"
+
+
+@tool
+def get_stock(item: str) -> str:
+    """Look up the stock of an item, as JSON text. It declares no effect."""
+    _note(f"get_stock {item}")
+    return json.dumps({"left": len(item)})
 
 
 price.metadata = courier.metadata = {"effect": "read"}

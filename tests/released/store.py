@@ -13,6 +13,9 @@ from contextlib import closing
 from multiprocessing import get_context
 from pathlib import Path
 
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.messages import AIMessageChunk
+from langchain_core.outputs import ChatGenerationChunk
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.sqlite import SqliteStore
 
@@ -26,20 +29,45 @@ from tests.released import shop
 from tests.retrieval.helpers import Counting, office
 from tests.sources.helpers import serving
 
-TOOLS = [shop.price, shop.reserve, shop.pay, shop.courier]
+TOOLS = [shop.price, shop.reserve, shop.pay, shop.courier, shop.get_stock]
 PLANS = {
     "finished": 'mug = price("mug")\nanswer(mug["euros"])',
     "paused": 'held = reserve("mug")\ncosts = [price(i)["euros"] for i in ["mug", "teapot"]]\n'
     "paid = [pay(c) for c in costs]\nanswer([held, paid])",
     "killed": 'held = reserve("urn")\ncost = price("urn")\nby = courier(cost["item"])\nanswer([held, by])',
+    "undeclared": 'held = reserve("mug")\nleft = get_stock("mug")["left"]\ncost = price("mug")["euros"]\n'
+    "answer([left, pay(cost)])",
+    "text": 'stock = get_stock("urn")\nanswer(stock["left"])',
 }
+NATIVE = [
+    {"name": "reserve", "args": {"item": "mug"}, "id": "first"},
+    {"name": "pay", "args": {"amount": 3}, "id": "second"},
+]
+
+
+class Calling(ScriptedModel):
+    """Replies with native tool calls."""
+
+    def _stream(self, *args, **named):
+        yield ChatGenerationChunk(message=AIMessageChunk("", tool_calls=NATIVE))
+
+
+def model_for(replies):
+    return Calling([]) if replies == (NATIVE,) else ScriptedModel(replies)
 
 
 def on_thread(thread, given, *replies):
     with SqliteSaver.from_conn_string("threads.sqlite") as saver:
-        model = ScriptedModel(replies)
+        model = model_for(replies)
         agent = create_agent(model, TOOLS, interrupt_on={"pay": True}, checkpointer=saver)
         return agent.invoke(given, {"configurable": {"thread_id": thread}}) | {"prompts": model.prompts}
+
+
+def beside_middleware(thread, given, *replies):
+    with SqliteSaver.from_conn_string("threads.sqlite") as saver:
+        guard = HumanInTheLoopMiddleware({"pay": True})
+        agent = create_agent(model_for(replies), TOOLS, middleware=[guard], checkpointer=saver)
+        return agent.invoke(given, {"configurable": {"thread_id": thread}})
 
 
 def with_plan_cache(request, *replies):
@@ -55,10 +83,19 @@ def _store_threads():
     Path("record.json").write_text(json.dumps(finished, indent=1))
     save_plan(finished, "job.plan")
     on_thread("paused", {"messages": [("user", "Buy both")]}, PLANS["paused"])
+    buy = {"messages": [("user", "Buy it")]}
+    on_thread("undeclared", buy, PLANS["undeclared"])
+    on_thread("text", asked, PLANS["text"])
+    on_thread("native", buy, NATIVE)
+    beside_middleware("middleware finished", asked, PLANS["finished"])
+    beside_middleware("middleware paused", buy, PLANS["paused"])
+    beside_middleware("middleware native", buy, NATIVE)
     Path("die").touch()
-    arguments = ("killed", {"messages": [("user", "Send the urn")]}, PLANS["killed"])
-    (victim := get_context("spawn").Process(target=on_thread, args=arguments)).start()
-    victim.join()
+    for run, thread in ((on_thread, "killed"), (beside_middleware, "middleware killed")):
+        arguments = (thread, {"messages": [("user", "Send the urn")]}, PLANS["killed"])
+        victim = get_context("spawn").Process(target=run, args=arguments)
+        victim.start()
+        victim.join()
     Path("die").unlink()
 
 
@@ -75,6 +112,11 @@ def _store_history():
         database.execute("UPDATE runs SET command = json_set(command, '$.folder', '.')")
 
 
+def _store_every_setting(path):
+    plain = {name: value for name, value in Settings().model_dump(mode="json").items() if value not in (None, {})}
+    path.write_text("".join(f"{name} = {json.dumps(value)}\n" for name, value in plain.items()))
+
+
 def store(target):
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -84,6 +126,7 @@ def store(target):
         ToolIndex(office(), ScriptedModel(lambda prompt: "Do it for me"), Counting(), path=".")
         for name in ("record.json", "job.plan", "planfold.toml"):
             shutil.copy(name, target)
+        _store_every_setting(target / "every-setting.toml")
         for path in Path().glob("*.sqlite"):
             with closing(sqlite3.connect(path)) as database:
                 database.execute("VACUUM INTO ?", [str(target / path.name)])

@@ -12,7 +12,7 @@ from planfold.configs import Settings
 from planfold.graphs import load_plan, save_plan
 from planfold.models import ScriptedModel
 from planfold.retrieval import ToolIndex
-from tests.released.store import on_thread, with_plan_cache
+from tests.released.store import beside_middleware, on_thread, with_plan_cache
 from tests.retrieval.helpers import Counting, names, office
 
 HERE = Path(__file__).parent
@@ -25,6 +25,19 @@ def stored(request, tmp_path, monkeypatch):
     (tmp_path / "calls.log").touch()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PLANFOLD_DATA_DIR", str(tmp_path))
+
+
+@pytest.fixture
+def only_since_v2():
+    if not Path("every-setting.toml").exists():
+        pytest.skip("The first release could not store this.")
+
+
+since_v2 = pytest.mark.usefixtures("only_since_v2")
+
+
+def approve(count=1):
+    return Command(resume={"decisions": [{"type": "approve"}] * count})
 
 
 def calls():
@@ -81,3 +94,47 @@ def test_a_run_history_is_listed_reported_and_resumed(openai, capsys):
     assert main(["resume", "--approve", "--report", "run.html"]) == 0
     assert (capsys.readouterr().out, calls()) == ("paid 6\n", ["pay 6"])
     assert "teapot" in Path("run.html").read_text(encoding="utf-8")
+
+
+@since_v2
+def test_a_finished_call_of_an_undeclared_tool_is_not_made_again():
+    run = on_thread("undeclared", approve())["run"]
+    assert (run["answer"], calls()) == ('[3, "paid 3"]', ["pay 3"])
+
+
+@since_v2
+def test_a_stored_json_text_can_still_be_indexed():
+    assert on_thread("text", {"messages": [("user", "Twice?")]}, 'answer(stock["left"] * 2)')["run"]["answer"] == "6"
+
+
+@since_v2
+@pytest.mark.parametrize(("resume", "thread"), [(on_thread, "native"), (beside_middleware, "middleware native")])
+def test_paused_native_calls_are_each_made_once(resume, thread):
+    out = resume(thread, approve(), "Bought.")
+    assert (out["run"]["answer"], calls().count("pay 3")) == ("Bought.", 1)
+    assert sorted(one.tool_call_id for one in out["messages"] if one.type == "tool") == ["first", "second"]
+
+
+@since_v2
+def test_a_thread_that_was_paused_beside_middleware_goes_on():
+    out = beside_middleware("middleware paused", approve())
+    while "__interrupt__" in out:
+        out = beside_middleware("middleware paused", approve())
+    assert (out["run"]["answer"], calls()) == ('["reserved mug", ["paid 3", "paid 6"]]', ["pay 3", "pay 6"])
+
+
+@since_v2
+def test_a_thread_that_was_killed_beside_middleware_repeats_no_write():
+    run = beside_middleware("middleware killed", None)["run"]
+    assert (json.loads(run["answer"]), calls()) == (["reserved urn", "bicycle"], ["courier urn"])
+
+
+@since_v2
+def test_a_thread_that_ended_beside_middleware_keeps_its_variables():
+    out = beside_middleware("middleware finished", {"messages": [("user", "Four?")]}, 'answer(mug["euros"] * 4)')
+    assert (out["run"]["answer"], calls()) == ("12", [])
+
+
+@since_v2
+def test_a_file_with_every_setting_is_read():
+    assert Settings.load("every-setting.toml").tool_timeout == 60

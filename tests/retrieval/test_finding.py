@@ -11,7 +11,7 @@ from planfold.retrieval.embedder import unit
 from planfold.retrieval.finder import Need
 from planfold.retrieval.small_selection import needless, select_for_small_model
 from planfold.tools import load_tools
-from planfold.tools.catalogue import Catalogue
+from planfold.tools.core.catalogue import Catalogue
 from tests.helpers import agent_for, ask, request
 from tests.retrieval.helpers import Counting, make, names, office
 
@@ -168,7 +168,7 @@ def test_tools_of_the_service_that_matches_come_before_others():
     assert found.index("vault__unlock") < found.index("shed__unlock")
 
 
-def test_an_unlikely_read_is_shown_in_brief_until_it_is_asked_for_but_never_a_write(monkeypatch):
+def test_an_unlikely_read_is_shown_whole_like_any_tool(monkeypatch):
     monkeypatch.setattr("planfold.retrieval.selection._LEAST_CHANCE", 0)
     note = "It covers many towns. " * 12
     tools = [*office(), *(make(f"get_weather_{n}", "Weather.") for n in range(4))]
@@ -176,8 +176,8 @@ def test_an_unlikely_read_is_shown_in_brief_until_it_is_asked_for_but_never_a_wr
         tools.append(make(name, f"The weather forecast. {note}The {name} is in feet."))
         tools[-1].metadata = {"effect": effect}
     first, second = ask(['find_tools("tide")', "Hm."], tools, "What is the weather?", catalogue_tokens=0)["prompts"]
-    assert ("tide(" in first, "tide is in feet" in first, "sprinkle is in feet" in first) == (True, False, True)
-    assert second.startswith(first) and "tide is in feet" in second
+    assert ("tide(" in first, "tide is in feet" in first, "sprinkle is in feet" in first) == (True, True, True)
+    assert second.startswith(first) and second.count("tide is in feet") == 1
 
 
 def test_asking_again_for_a_capability_brings_other_tools():

@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 
 from planfold.configs import UsageError
-from planfold.tools.catalogue import Catalogue
-from planfold.tools.errors import ToolError
-from planfold.tools.signature import signature
+from planfold.tools.core.catalogue import Catalogue
+from planfold.tools.core.errors import ToolError
+from planfold.tools.core.signature import signature
 from planfold.tools.sources import database
 from tests.sources.helpers import load, save
 
@@ -33,10 +33,16 @@ def query(path, sql, *parameters):
 def test_the_planner_sees_the_schema(path):
     tools = load(path)
     lines = '"order lines"(id INTEGER, product INTEGER -> products.id)'
-    assert lines in signature(Catalogue(tools.values())[0], brief=True)
+    assert lines in signature(Catalogue(tools.values())[0])
     assert tools["describe_tables"].invoke({"table": "order lines"}) == lines
     with pytest.raises(ToolError, match="Did you mean 'products'"):
         tools["describe_tables"].invoke({"table": "product"})
+
+
+def test_a_broken_view_is_named(path):
+    with closing(sqlite3.connect(path)) as writer:
+        writer.execute("CREATE VIEW sales AS SELECT * FROM gone")
+    assert "sales [cannot be read: SQLite: no such table" in load(path)["describe_tables"].invoke({})
 
 
 def test_rows_are_data(path):
@@ -72,6 +78,8 @@ def test_rows_that_another_program_has_just_written_are_seen(path):
 
 
 def test_limits(path, monkeypatch):
+    assert len(query(path, ENDLESS.format("i") + " LIMIT 20000")) == 20_000
+    monkeypatch.setattr(database, "MAX_ROWS", 10_000)
     with pytest.raises(ToolError, match="more than 10,000 rows"):
         query(path, ENDLESS.format("i"))
     monkeypatch.setattr(database, "MAX_SECONDS", 0.05)

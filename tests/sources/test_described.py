@@ -5,9 +5,9 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from planfold.configs import UsageError
-from planfold.tools.catalogue import Catalogue
-from planfold.tools.errors import ToolError, ToolWarning
-from planfold.tools.signature import signature
+from planfold.tools.core.catalogue import Catalogue
+from planfold.tools.core.errors import ToolError, ToolWarning
+from planfold.tools.core.signature import signature
 from tests.sources.helpers import load, save
 
 SCHEMA = {"type": "object", "properties": {"item": {"type": "string"}}, "required": ["item"]}

@@ -5,8 +5,8 @@ from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
 from planfold.tools import load_tools
 from planfold.tools.builtin import documents
-from planfold.tools.errors import ToolError, ToolWarning
-from tests.helpers import request
+from planfold.tools.core.errors import ToolError, ToolWarning
+from tests.helpers import execute
 from tests.sources.helpers import load, save
 
 NOTE = "# Café Alder\n\nThe café opened in 1931.\n\nIt has 12 tables."
@@ -94,9 +94,35 @@ def test_nothing_outside_or_hidden_is_read(folder, name):
     (folder / "up").symlink_to(folder.parent)
     (folder / "env.txt").symlink_to(save(folder / ".env", "password"))
     tools = load(folder)
-    with pytest.raises(ToolError, match="has no document"):
+    with pytest.raises(ToolError, match=r"has no document|leads outside"):
         tools["read_document"].invoke(name.format(outside=outside))
     assert tools["search_documents"].invoke("password").startswith("No document")
+
+
+def test_whatever_is_not_read_is_listed_with_the_fix(folder):
+    save(folder / "keys.json", '{"password": "zebra"}')
+    save(folder / "elm.png", "")
+    save(folder / "node_modules" / "a.md", "zebra")
+    (folder / "gone.txt").symlink_to(folder / "nowhere.txt")
+    (folder / "shared").symlink_to(folder.parent)
+    tools = load(folder)
+    with pytest.warns(ToolWarning):
+        entries = [entry for entry in tools["list_documents"].invoke({}) if entry.startswith("[cannot be read")]
+    names = [entry.rpartition("] ")[2] for entry in entries]
+    assert names == ["elm.png", "gone.txt", "keys.json", "node_modules/", "shared"]
+    found = tools["search_documents"].invoke("zebra")
+    assert found.startswith("No document") and "keys.json (.json files are not read; if it is text, add .txt" in found
+    assert tools["read_document"].invoke("elm").startswith("Elm Bridge")
+
+
+def test_front_matter_is_part_of_the_text(tmp_path):
+    path = save(tmp_path / "a.md", "---\ntitle: Lease\nstatus: void\n---\nRent is 900.")
+    assert load(path)["read_document"].invoke("a.md") == "Lease\n\nstatus: void\n\nRent is 900."
+
+
+def test_a_title_that_differs_from_the_heading_is_kept(tmp_path):
+    path = save(tmp_path / "a.md", "--- \ntitle: Lease 4 \n--- \n# Rent\nIt is 900.")
+    assert load(path)["read_document"].invoke("a.md") == "Rent\n\ntitle: Lease 4\n\nIt is 900."
 
 
 def test_an_unclear_name_gets_suggestions(folder):
@@ -128,15 +154,14 @@ def test_a_file_is_a_source_without_its_neighbours(folder):
         ('read_document("long")', "30000"),
         ('str(paginate(lambda p: read_document("long", page=p)))', "30000"),
         ('str(paginate(lambda p: read_document("long", page=p), items="items"))', "30000"),
-        ('str(paginate(lambda p: read_document("long", page=p), max_pages=2))', "Stopped at page 2 of 11"),
+        ('str(paginate(lambda p: read_document("long", page=p), max_pages=2))', "more than 2 pages"),
         ('str(paginate(lambda p: read_document("short", page=p)))', "1"),
     ],
 )
 def test_a_plan_gets_the_whole_text_or_is_told(tmp_path, text, expected):
     save(tmp_path / "long.txt", "zebra.\n" * 30_000)
     save(tmp_path / "short.txt", "zebra")
-    agent = create_agent(ScriptedModel([f'answer({text}.count("zebra"))']), list(load(tmp_path).values()))
-    answer = agent.invoke(request())["messages"][-1].text
+    answer = execute(f'answer({text}.count("zebra"))', list(load(tmp_path).values()))["answer"]
     assert answer == expected if expected.isdigit() else expected in answer
 
 

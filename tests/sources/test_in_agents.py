@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage
 from planfold.configs import Settings
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
-from planfold.tools.catalogue import Catalogue
+from planfold.tools.core.catalogue import Catalogue
 from tests.sources.helpers import SECRET, load, load_servers, plain
 from tests.sources.web_service import document, load_document, status_paths
 

@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from planfold.configs import UsageError
-from planfold.tools.errors import ToolWarning
+from planfold.tools.core.errors import ToolWarning
 from tests.sources.helpers import about, load, load_servers, plain, save
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from planfold.configs import UsageError
-from planfold.tools.errors import ToolWarning
+from planfold.tools.core.errors import ToolWarning
 from planfold.tools.sources.mcp.config import enabled_entries, read_server
 from planfold.tools.sources.mcp.dialects import is_mcp_config
 from tests.sources.helpers import about, load, plain, save
@@ -151,3 +151,8 @@ def test_a_misspelt_name_gives_a_warning(tmp_path):
     with pytest.warns(ToolWarning) as caught:
         load(save(tmp_path / "mcp.json", document))
     assert ["'crm.'" in str(caught[0].message), "'Count'" in str(caught[1].message)] == [True, True]
+
+
+def test_the_rules_of_the_default_agent_are_obeyed():
+    rules = read(one(agent={"build": {"tools": {"crm_wipe": False}}}))["crm"].rules
+    assert not rules.allows("wipe") and rules.allows("lookup")

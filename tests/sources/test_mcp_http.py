@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from starlette.responses import JSONResponse
 
 from planfold.configs import PlanfoldError
-from planfold.tools.errors import ToolError
+from planfold.tools.core.errors import ToolError
 from tests.sources.helpers import SECRET, load, load_servers, refusing, serving
 
 

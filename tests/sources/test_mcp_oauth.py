@@ -19,7 +19,7 @@ from starlette.responses import JSONResponse, RedirectResponse
 from planfold.configs import PlanfoldError
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
-from planfold.tools.errors import ToolWarning
+from planfold.tools.core.errors import ToolWarning
 from tests.sources.helpers import eventually, load, load_servers, serving
 
 

@@ -3,14 +3,17 @@
 import json
 
 import pytest
+from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, Interrupt
 
 from planfold.cli import questions
 from planfold.configs import Settings
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
-from planfold.tools.errors import ToolError, ToolWarning
+from planfold.tools.core.errors import ToolError, ToolWarning
 from tests.sources.helpers import SECRET, load_servers, plain
 
 THREAD = {"configurable": {"thread_id": "1"}}
@@ -162,6 +165,25 @@ def test_after_a_restart_only_a_read_is_sent_again(tmp_path, name, status, sent)
     )
     assert calls(out) == [(name, status)]
     assert json.loads(anew["about"].invoke({"value": {"steps": []}}))["calls"] == sent + 1
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+@pytest.mark.parametrize("is_by_id", [False, True])
+def test_another_agent_sends_a_write_that_asks_only_once(tmp_path, is_restarted, is_by_id):
+    saver = InMemorySaver()
+
+    def graph_of(tools):
+        graph = StateGraph(MessagesState).add_node("tools", ToolNode([tools["count"]]))
+        return graph.set_entry_point("tools").compile(checkpointer=saver)
+
+    call = {"name": "count", "args": {"value": {"steps": [["ask", "Seats?"]]}}, "id": "1"}
+    tools = served(tmp_path)
+    [asked] = graph_of(tools).invoke({"messages": [AIMessage("", tool_calls=[call])]}, THREAD)["__interrupt__"]
+    if is_restarted:
+        tools = served(tmp_path)
+    out = graph_of(tools).invoke(Command(resume={asked.id: "decline"} if is_by_id else "decline"), THREAD)
+    assert out["messages"][-1].status == ("error" if is_restarted else "success")
+    assert json.loads(tools["about"].invoke({"value": {"steps": []}}))["calls"] == (1 if is_restarted else 2)
 
 
 def test_a_question_that_nobody_can_answer_is_cancelled(tools):

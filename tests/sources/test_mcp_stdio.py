@@ -10,7 +10,7 @@ import pytest
 
 from planfold.configs import PlanfoldError
 from planfold.tools import load_tools
-from planfold.tools.errors import ToolError, ToolWarning
+from planfold.tools.core.errors import ToolError, ToolWarning
 from tests.sources.helpers import SECRET, about, eventually, has_ended, load_servers, plain, save
 
 
@@ -21,7 +21,7 @@ def tools(tmp_path):
 
 def test_every_page_is_listed_and_only_a_hint_makes_a_read(tools):
     assert len(tools) == 9
-    assert tools["lookup"].metadata == {"effect": "read", "source": "crm", "origin": "crm"}
+    assert tools["lookup"].metadata == {"effect": "read", "source": "crm"}
     assert tools["refuse"].metadata["effect"] == "write"
 
 
@@ -76,6 +76,10 @@ def test_arguments_may_have_names_that_langchain_uses(tools):
     assert json.loads(tools["lookup"].invoke(arguments))["arguments"] == arguments
 
 
+def blob(kind):
+    return {"type": "resource", "resource": {"uri": "note://1", "mimeType": kind, "blob": "YSxi"}}
+
+
 def block(text):
     return {"type": "text", "text": text}
 
@@ -97,10 +101,29 @@ def block(text):
             [{"uri": "note://1", "name": "note"}],
         ),
         ({"content": []}, ""),
+        ({"content": [blob("text/csv")]}, "a,b"),
+        ({"content": [blob("application/pdf")]}, "[application/pdf content of note://1]"),
     ],
 )
 def test_results(tools, result, value):
     assert tools["reply"].invoke({"value": result}) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Confirm it.", 'Confirm it.\n{"form": "F-1"}'),
+        ('{"form":"F-1"}', '{"form":"F-1"}'),
+        ("x" * 5000, "x" * 5000 + '\n{"form": "F-1"}'),
+    ],
+    ids=["both", "the same", "long"],
+)
+def test_an_error_is_whole_with_its_structured_part(tools, text, message):
+    with pytest.raises(ToolError) as caught:
+        tools["reply"].invoke(
+            {"value": {"isError": True, "content": [block(text)], "structuredContent": {"form": "F-1"}}}
+        )
+    assert str(caught.value) == message
 
 
 def test_an_image_goes_in_the_artifact(tools):

@@ -11,11 +11,11 @@ from pptx.enum.chart import XL_CHART_TYPE
 
 from benchmarks.documents import make_pdf
 from planfold.configs import UsageError
-from planfold.tools.errors import ToolError
+from planfold.tools.core.errors import ToolError
 from planfold.tools.sources.formats import cache, limits
 from tests.sources.helpers import load, save
 
-pytestmark = pytest.mark.filterwarnings("ignore::planfold.tools.errors.ToolWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::planfold.tools.core.errors.ToolWarning")
 LOCK = b"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O (%s) /U (%s) >> /Root" % (b"o" * 32, b"u" * 32)
 
 

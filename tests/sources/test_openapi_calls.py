@@ -5,7 +5,7 @@ from email.utils import formatdate
 
 import pytest
 
-from planfold.tools.errors import ToolError
+from planfold.tools.core.errors import ToolError
 from tests.sources.helpers import SECRET, load, refusing
 from tests.sources.web_service import document, load_document, status_paths
 

@@ -6,7 +6,7 @@ import pytest
 from fastapi.responses import JSONResponse
 
 from planfold.configs import PlanfoldError, UsageError
-from planfold.tools.errors import ToolError, ToolWarning
+from planfold.tools.core.errors import ToolError, ToolWarning
 from tests.sources.helpers import SECRET, load, save, serving
 from tests.sources.web_service import document, load_document, status_paths
 

@@ -1,15 +1,16 @@
 """Swagger 2.0, OpenAPI 3.2, and the finer rules for schemas and for writing values."""
 
 import json
+import re
 from urllib.parse import parse_qsl
 
 import pytest
 
 from planfold.plan.errors import PlanError
 from planfold.plan.schema import fit_arguments
-from planfold.tools.catalogue import Catalogue
-from planfold.tools.errors import ToolWarning
-from planfold.tools.signature import signature
+from planfold.tools.core.catalogue import Catalogue
+from planfold.tools.core.errors import ToolWarning
+from planfold.tools.core.signature import signature
 from planfold.tools.sources.openapi.swagger import upgraded_document
 from tests.sources.helpers import SECRET
 from tests.sources.web_service import document, load_document
@@ -77,7 +78,7 @@ def test_accept_and_what_the_planner_is_told(echo):
     responses = {"200": {"content": {"text/csv": {}, "application/vnd.a+json": {}}}, "404": {"content": {"a/b": {}}}}
     spec = echo({"summary": "Export", "deprecated": True, "parameters": parameters, "responses": responses})
     assert send(spec, revision="r-7")["headers"]["accept"] == "application/vnd.a+json, text/csv;q=0.8, */*;q=0.1"
-    for words in "# Deprecated. Export", "sort? (deprecated)", 'revision: str (usually "r-7")':
+    for words in "# Deprecated. Export", "sort?: Any(deprecated)", 'revision: str (usually "r-7")':
         assert words in signature(spec)
 
 
@@ -123,7 +124,7 @@ def test_a_parent_has_its_subtypes_fields_but_a_subtype_has_not_its_siblings(ech
     }
     spec = echo(body(ref("Pet")) | {"responses": {"200": body(ref("Pet"))["requestBody"]}}, **schemas)
     assert set(spec.aliases) == set(spec.returns["properties"]) == {"kind", "lives", "friend", "tricks", "weeks"}
-    assert "lives: Only when kind is 'cat'" in signature(spec)
+    assert re.search(r"# lives.*: Only when kind is 'cat'", signature(spec))
     with pytest.raises(PlanError, match="weeks"):
         send(spec, kind="cat", friend={"kind": "Puppy", "weeks": "few"})
     assert set(echo(body(ref("Dog")), **schemas).aliases) == {"kind", "tricks"}
@@ -131,7 +132,7 @@ def test_a_parent_has_its_subtypes_fields_but_a_subtype_has_not_its_siblings(ech
 
 def test_fields_of_each_choice_are_shown_beside_the_common_ones(echo):
     spec = echo(body({"properties": {"kind": TEXT}, "oneOf": [{"properties": {"iban": TEXT}}]}))
-    assert "body: {kind?: str, iban?: str}" in signature(spec)
+    assert "body: {kind?: str}(anyOf=[{iban?: str}])" in signature(spec)
 
 
 @pytest.mark.parametrize("whole", [False, True])
@@ -178,7 +179,7 @@ def test_swagger_bodies_results_and_keys(swagger, api):
         produces=["application/xml", "application/json"],
         securityDefinitions={"a": {"type": "basic"}, "b": {"type": "apiKey", "in": "header", "name": "X-Key"}},
     )
-    assert signature(spec).startswith("post_a(name: str, age?: int) -> {name: str, age: int|None}")
+    assert signature(spec).startswith("post_a(name: str, age?: int|None) -> {name: str, age?: int|None}")
     seen = send(spec, name="Rex", age=None)
     assert (seen["path"], json.loads(seen["body"])) == ("/echo/a", {"name": "Rex", "age": None})
     assert seen["headers"]["accept"].startswith("application/json, application/xml")
@@ -214,3 +215,28 @@ def test_swagger_files(swagger):
 )
 def test_swagger_servers(top, served_from, url):
     assert upgraded_document(top, served_from)["servers"] == [{"url": url}]
+
+
+def test_what_the_author_wrote_reaches_the_tool(echo):
+    amount = INTEGER | {"description": "In cents.", "multipleOf": 5, "example": 250}
+    base = {
+        "description": "A payment.",
+        "properties": {"amount": amount, "code": TEXT | {"description": "ISO.", "maxLength": 3}},
+    }
+    own = {"properties": {"code": TEXT | {"description": "Not XXX.", "pattern": r"\p{Lu}+"}}}
+    replies = {
+        "200": {"description": "Net of fees.", "content": {"application/json": {"schema": INTEGER}}},
+        "202": {"description": "OK", "content": {"application/json": {"schema": {"properties": {"job": TEXT}}}}},
+    }
+    operation = body({"allOf": [ref("Base"), own]}) | {
+        "summary": "Pay now!",
+        "description": "First line\n- second",
+        "parameters": [{"name": "fee", "in": "query", "description": "The fee.", "schema": amount}],
+        "responses": replies,
+    }
+    tool = echo(operation, Base=base).tool
+    assert tool.description.startswith("Pay now!\nFirst line\n- second\nA payment.\nReturns: Net of fees.\nOr it")
+    assert '"job"' in tool.description
+    assert tool.args["fee"]["description"] == "The fee.\nIn cents.\nmultipleOf: 5"
+    assert tool.args["amount"]["examples"] == [250]
+    assert tool.args["code"]["description"] == "Not XXX.\nMust match \\p{Lu}+\nISO.\nmaxLength: 3"

@@ -2,9 +2,9 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from planfold.configs import PlanfoldError, UsageError
-from planfold.tools.catalogue import Catalogue
-from planfold.tools.errors import ToolError, ToolWarning
-from planfold.tools.signature import signature
+from planfold.tools.core.catalogue import Catalogue
+from planfold.tools.core.errors import ToolError, ToolWarning
+from planfold.tools.core.signature import signature
 from tests.sources.helpers import load, save
 from tests.sources.web_service import document, load_document
 

@@ -14,7 +14,7 @@ from planfold.configs import Settings
 from planfold.configs.links import NEXT_LINK, links_in
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
-from planfold.tools.errors import ToolError
+from planfold.tools.core.errors import ToolError
 from planfold.tools.sources.openapi.redirects import may_read
 from tests.sources.helpers import SECRET, serving
 from tests.sources.web_service import document, load_document
@@ -91,7 +91,7 @@ def test_paginate_follows_links_to_their_end(club, replies, arguments):
 def test_a_page_without_links_is_given_once_and_is_whole_only_if_links_are_declared(club):
     club.replies = dict.fromkeys(["/members", "/teams"], (200, {}, ["Abe"]))
     assert run(club, "answer(paginate(lambda _: teams()))")[0] == '["Abe"]'
-    assert run(club, "answer(paginate(lambda _: members()))")[0].startswith('["Abe"]\nStopped at 1 items')
+    assert run(club, "answer(paginate(lambda _: members()))")[0] == "Done."  # The plan stopped, so the model answers.
 
 
 def test_links_that_are_not_about_pages_leave_paging_by_number_alone(club):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from planfold.configs import UsageError
-from planfold.tools.errors import ToolWarning
+from planfold.tools.core.errors import ToolWarning
 from tests.sources.helpers import load, save
 
 FUNCTIONS = '''

@@ -8,7 +8,7 @@ import pytest
 
 from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
-from planfold.tools.errors import ToolError
+from planfold.tools.core.errors import ToolError
 from tests.helpers import ROOT, request
 from tests.sources.helpers import load_servers
 

@@ -4,7 +4,7 @@ import pytest
 from fastapi import FastAPI, Request, Response
 
 from planfold.configs import UsageError
-from planfold.tools.errors import ToolError
+from planfold.tools.core.errors import ToolError
 from planfold.tools.sources.wikipedia import api_url
 from tests.sources.helpers import load, refusing, serving
 

@@ -2,8 +2,8 @@ import asyncio
 
 from langchain_core.tools import StructuredTool
 
-from planfold.tools.calling import CallContext, call_tool
-from planfold.tools.catalogue import Catalogue
+from planfold.tools.core.calling import CallContext, call_tool
+from planfold.tools.core.catalogue import Catalogue
 
 
 def described(name="tool", description="", required=(), metadata=None, **properties):

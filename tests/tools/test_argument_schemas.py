@@ -4,8 +4,8 @@ from langchain_core.tools import StructuredTool
 from planfold.plan.errors import PlanError
 from planfold.plan.saved import SavedPlan, fingerprint
 from planfold.plan.schema import bind_arguments, fit_arguments
-from planfold.tools.catalogue import Catalogue
-from planfold.tools.signature import signature
+from planfold.tools.core.catalogue import Catalogue
+from planfold.tools.core.signature import signature
 
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
 DRAFT_7, DRAFT_4 = "http://json-schema.org/draft-07/schema#", "http://json-schema.org/draft-04/schema#"
@@ -45,9 +45,9 @@ LOWER = {"patternProperties": {"^[a-z]+$": TEXT}, "additionalProperties": False}
         ({"required": ["a"]}, {"a": 1}, "a"),
         (LOWER, {"theme": "dark"}, "**others: str"),
         (fields(a=TEXT) | {"additionalProperties": True}, {"b": 1}, "a?: str, **others"),
-        (fields(a=TEXT | {"nullable": True}), {"a": None}, "a?: str"),
-        (fields(a={"enum": ["x"], "nullable": True}), {"a": None}, 'a?: Literal["x"]'),
-        (fields(a=fields(b={"allOf": [TEXT], "nullable": True})), {"a": {"b": None}}, "a?: {b?: str}"),
+        (fields(a=TEXT | {"nullable": True}), {"a": None}, "a?: str|None"),
+        (fields(a={"enum": ["x"], "nullable": True}), {"a": None}, 'a?: Literal["x"]|None'),
+        (fields(a=fields(b={"allOf": [TEXT], "nullable": True})), {"a": {"b": None}}, "a?: {b?: str|None}"),
         (ABOVE_ZERO, {"n": 0.5}, "n?: float>0"),
         (fields("a", a=TEXT | {"nullable": True}), {"a": None}, "a: str|None"),
         (fields(n={"maximum": 5, "exclusiveMaximum": False}), {"n": 5}, "n?"),

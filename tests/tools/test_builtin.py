@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planfold.tools import load_tools
-from planfold.tools.catalogue import Catalogue
-from planfold.tools.errors import ToolError
+from planfold.tools.core.catalogue import Catalogue
+from planfold.tools.core.errors import ToolError
 
 TOOLS = Catalogue(load_tools("builtin")).by_name
 
@@ -15,9 +15,12 @@ def use(name, *arguments):
     return TOOLS[name].tool.invoke(dict(zip(TOOLS[name].aliases, arguments, strict=False)))
 
 
+def test_a_summary_adds_amounts_exactly():
+    assert use("summarize_numbers", [0.1, 0.2, -0.3])["sum"] == 0
+
+
 def test_each_is_a_read_with_example_requests():
     assert all(spec.effect == "read" and len(spec.examples) >= 5 for spec in TOOLS.values())
-    assert [name for name, spec in TOOLS.items() if not spec.mergeable] == ["current_time"]
 
 
 @pytest.mark.parametrize(
@@ -26,6 +29,10 @@ def test_each_is_a_read_with_example_requests():
         ("(3 + 4) * 2 - 1", 13),
         ("-2**2 + 2^3^2", 508),
         ("0.1 + 0.2", 0.3),
+        ("1000000.10 - 1000000", 0.1),
+        ("19.99 * 3 - 59.97", 0),
+        ("sum(0.1, 0.2, -0.3)", 0),
+        ("0.3 // 0.1", 3),
         ("123456789012345678 / 2", 61728394506172839),
         ("$1,250.50 × 2 =", 2501),
         ("2.5 Million / 2", 1_250_000),

@@ -10,8 +10,8 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException, tool
 from pydantic import BaseModel, ValidationError
 
-from planfold.tools.calling import CallContext, call_tool
-from planfold.tools.errors import ToolError
+from planfold.tools.core.calling import CallContext, call_tool
+from planfold.tools.core.errors import ToolError
 from tests.tools.helpers import call, spec_of
 
 
@@ -38,7 +38,7 @@ def giving(value):
         (Order(quantity=2), {"quantity": 2}),
         ((Point(1), {3}), ({"x": 1}, {3})),
         ({"day": date(2031, 5, 17), "price": Decimal("1.10")}, {"day": date(2031, 5, 17), "price": Decimal("1.10")}),
-        ([float("nan"), 1.5], [None, 1.5]),
+        ([float("inf"), 1.5], [float("inf"), 1.5]),
         (numpy.array([[1, 2]]), [[1, 2]]),
         ([{"type": "text", "text": "a"}, {"type": "text", "text": "b"}], "a\nb"),
         ([{"type": "text", "text": "a", "author": "b"}], [{"type": "text", "text": "a", "author": "b"}]),

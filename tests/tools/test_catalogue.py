@@ -7,7 +7,7 @@ from langchain_core.tools import InjectedToolArg, Tool, tool
 from langgraph.types import Command
 
 from planfold.configs import UsageError
-from planfold.tools.catalogue import Catalogue
+from planfold.tools.core.catalogue import Catalogue
 from tests.tools.helpers import described, spec_of
 
 
@@ -37,17 +37,11 @@ def test_a_tool_of_one_string():
     assert list(spec_of(Tool("shout", str.upper, "Shout.")).aliases) == ["tool_input"]
 
 
-@pytest.mark.parametrize(
-    ("metadata", "mergeable"),
-    [
-        ({"effect": "read"}, True),
-        ({"effect": "read", "merge": False}, False),
-        ({"effect": "write"}, False),
-        ({}, False),
-    ],
-)
-def test_only_a_declared_read_may_be_merged(metadata, mergeable):
-    assert spec_of(described(metadata=metadata)).mergeable is mergeable
+def test_a_plain_function_declares_its_effect_as_a_tool_does():
+    def stock() -> int: ...
+
+    stock.metadata = {"effect": "read"}
+    assert Catalogue([stock])[0].effect == "read"
 
 
 @tool(return_direct=True)
@@ -58,8 +52,8 @@ def direct() -> str:
 def look_up() -> Command | str: ...
 
 
-def test_a_tool_that_returns_a_command_is_ordered_as_a_write():
-    assert Catalogue([look_up])[0].guess == "write"
+def test_a_tool_that_returns_a_command_is_known_by_its_annotation():
+    assert Catalogue([look_up])[0].updates_state
 
 
 def needs_user(user: Annotated[str, InjectedToolArg]): ...

@@ -7,8 +7,8 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
-from planfold.tools.calling import CallContext
-from planfold.tools.errors import ToolError
+from planfold.tools.core.calling import CallContext
+from planfold.tools.core.errors import ToolError
 from tests.tools.helpers import call, spec_of
 
 STORE = InMemoryStore()

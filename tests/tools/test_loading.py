@@ -2,7 +2,7 @@ import pytest
 
 from planfold.configs import Settings, UsageError
 from planfold.tools import load_tools
-from planfold.tools.errors import ToolWarning
+from planfold.tools.core.errors import ToolWarning
 from planfold.tools.loading import sources_with_builtins
 from tests.sources.helpers import save
 

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from planfold.configs import Settings
-from planfold.plan.builtins import BUILTINS
-from planfold.plan.checker import check_plan
+from planfold.plan.check.checker import check_plan
+from planfold.plan.interpret.builtins import BUILTINS
 from planfold.plan.syntax import ENDINGS, LLM
-from planfold.tools.catalogue import Catalogue
-from planfold.tools.names import RESERVED, plan_names
+from planfold.tools.core.catalogue import Catalogue
+from planfold.tools.core.names import RESERVED, plan_names
 from tests.tools.helpers import described, spec_of
 
 

@@ -12,8 +12,8 @@ import numpy
 import pytest
 from pydantic import BaseModel, Field, SecretStr, field_serializer
 
-from planfold.tools.errors import ToolError
-from planfold.tools.results import to_data
+from planfold.tools.core.errors import ToolError
+from planfold.tools.core.results import to_data
 
 DAY, PRICE = date(2031, 5, 17), Decimal("1.10")
 Pair = namedtuple("Pair", "day price")
@@ -40,12 +40,12 @@ KEPT = [PRICE, DAY, datetime(2031, 5, 17, 9, tzinfo=UTC), time(9), timedelta(1),
 KEPT += [{1: 0, 1.5: 0, None: 0, False: 0, (1, DAY): 0, DAY: 0}, dict.fromkeys(range(2500), PRICE)]
 CHANGED = [
     (Fraction(1, 4), 0.25),
-    (float("nan"), None),
-    ([numpy.float64(0.5), numpy.float32("nan"), numpy.int8(3), numpy.bool_(True)], [0.5, None, 3, True]),
-    ({numpy.int64(1): numpy.array([1.0, numpy.inf])}, {1: [1.0, None]}),
+    (float("nan"), float("nan")),
+    ([numpy.float64(0.5), numpy.float32("nan"), numpy.int8(3), numpy.bool_(True)], [0.5, float("nan"), 3, True]),
+    ({numpy.int64(1): numpy.array([1.0, numpy.inf])}, {1: [1.0, float("inf")]}),
     ([Enum("E", {"a": PRICE}).a, IntEnum("I", "a").a, StrEnum("S", "a").a], [PRICE, 1, "a"]),
-    ({UUID(int=0): [PurePosixPath("/a"), b"hi"]}, {str(UUID(int=0)): ["/a", "aGk="]}),
-    ([float("inf"), Decimal("NaN")], [None, None]),
+    ({UUID(int=0): [PurePosixPath("/a"), b"hi"]}, {str(UUID(int=0)): ["/a", b"hi"]}),
+    ([float("inf"), Decimal("NaN")], [float("inf"), Decimal("NaN")]),
     ([Pair(DAY, PRICE), deque([DAY]), frozenset({1})], [[DAY, PRICE], [DAY], {1}]),
     ([Counter([1]), MappingProxyType({1: PRICE})], [{1: 1}, {1: PRICE}]),
     (type("Stamp", (datetime,), {})(2031, 5, 17), datetime(2031, 5, 17)),

@@ -5,7 +5,7 @@ from langchain_core.tools import InjectedToolArg, StructuredTool, tool
 from langgraph.prebuilt import ToolRuntime
 from pydantic import BaseModel
 
-from planfold.tools.functions import as_tool
+from planfold.tools.core.functions import as_tool
 from tests.helpers import execute
 
 

@@ -5,8 +5,8 @@ import operator
 import re
 from typing import Any
 
-from ..errors import ToolError
-from .operations import FUNCTIONS, MAX_BITS, OF_MANY, bounded, divide, power
+from ..core.errors import ToolError
+from .operations import FUNCTIONS, MAX_BITS, OF_MANY, add, as_written, bounded, divide, power
 from .units import is_quantity, quantity, unit
 
 MAX_CHARS = 10_000
@@ -20,9 +20,10 @@ _DATE = re.compile(r"(?<![\d.])\d{4}-[01]\d-[0-3]\d(?![\d.])")
 _TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|log(?:10|2)|°?[^\W\d]+|\*\*|//|\S")
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _CONSTANTS = {"pi": math.pi, "e": math.e, "tau": math.tau}
+_times = as_written(operator.mul)
 _PRODUCTS = {
-    "*": operator.mul, "x": operator.mul, "of": operator.mul, "/": divide, "per": divide,
-    "//": operator.floordiv, "%": operator.mod, "mod": operator.mod,
+    "*": _times, "x": _times, "of": _times, "/": divide, "per": divide,
+    "//": as_written(operator.floordiv), "%": as_written(operator.mod), "mod": as_written(operator.mod),
 }  # fmt: skip
 _LIST_WITHOUT_SPACES = re.compile(rf"\b(?:average|{'|'.join(OF_MANY)})\s*\(")
 _POWERS = {"square": 2, "sq": 2, "cubic": 3}
@@ -97,8 +98,8 @@ class _Parser:
         while sign := self.take("+", "-"):
             term = self.product()
             both_percent = isinstance(term, _Percent) and isinstance(value, _Percent)
-            term = value * float(term) if isinstance(term, _Percent) and not both_percent else term
-            value = bounded(value + term if sign == "+" else value - term)
+            term = _times(value, float(term)) if isinstance(term, _Percent) and not both_percent else term
+            value = bounded(add(value, term) if sign == "+" else as_written(operator.sub)(value, term))
             value = _Percent(value) if both_percent else value
         return value
 

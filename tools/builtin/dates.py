@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from typing_extensions import TypedDict
 
-from ..errors import ToolError
+from ..core.errors import ToolError
 from .define import read_tool
 from .moments import has_time, place, read_date, read_moment, read_zone
 
@@ -23,7 +23,6 @@ class Age(TypedDict):
     "What's the time in Tokyo right now?",
     "Is it morning in Los Angeles at the moment?",
     "Tell me the current date and time in UTC",
-    merge=False,
 )
 def current_time(timezone: str = "local") -> str:
     """The date and time now, in a time zone such as "Asia/Tokyo"."""

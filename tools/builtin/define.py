@@ -8,7 +8,7 @@ from langchain_core.tools import BaseTool, StructuredTool
 
 
 def read_tool(
-    *examples: str, source: str = "builtin", description: str | None = None, **metadata: Any
+    *examples: str, source: str = "builtin", description: str | None = None, has_artifact: bool = False, **metadata: Any
 ) -> Callable[[Callable[..., Any]], BaseTool]:
     """Make a function a tool that only reads, with example requests for the index."""
 
@@ -16,7 +16,8 @@ def read_tool(
         return StructuredTool.from_function(
             function,
             description=description or inspect.getdoc(function),
-            metadata={"effect": "read", "source": source, "origin": source, "examples": list(examples), **metadata},
+            response_format="content_and_artifact" if has_artifact else "content",
+            metadata={"effect": "read", "source": source, "examples": list(examples), **metadata},
         )
 
     return decorate

@@ -1,4 +1,4 @@
-"""The documents in one folder. Only files found by walking it are ever opened, so no name can lead outside."""
+"""The documents in one folder. Only files inside it are ever opened, so no name can lead outside."""
 
 import json
 import os
@@ -9,13 +9,14 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ...configs.paths import cache_dir
-from ..errors import ToolError
+from ..core.errors import ToolError
 from ..sources.formats import cache, limits
 from ..sources.formats.limits import Unreadable
 from ..sources.tables.sheets import Sheet, from_text, from_workbook
 
 MAX_FILE_BYTES = 50_000_000
 MAX_FILES = 200_000
+_TITLE_CHARS = 200
 TEXT_SUFFIXES = frozenset(
     ("", ".txt", ".text", ".md", ".markdown", ".mdx", ".rst", ".adoc", ".org", ".tex", ".html", ".htm", ".csv", ".tsv")
 )
@@ -32,11 +33,13 @@ _SAVE_AS = {
     **dict.fromkeys((".tif", ".tiff"), "run OCR on it, and save it as PDF"),
     ".numbers": "save it as .xlsx",
 }
-"""Documents that are not read, but that a model should know of."""
+"""Documents that are not read, and how to make them readable."""
+_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".heic")
 _SKIPPED_PREFIXES = (".", "~$")  # Office keeps a ~$ file beside each open document.
-_SKIPPED_FOLDERS = ("node_modules", "__pycache__", "site-packages", "__MACOSX")
+_SKIPPED_NAMES = ("__pycache__", "__MACOSX", "Thumbs.db", "desktop.ini")
+_PACKAGE_FOLDERS = ("node_modules", "site-packages")
 _HEADING = re.compile(r"\s*(?:# +([^\n]+)|([^\n]+)\n={3,} *)(?:\n|\Z)")
-_FRONT_MATTER = re.compile(r"---\n(.{0,4000}?)\n---\n", re.DOTALL)
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,4000}?)\n---[ \t]*\n", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -59,22 +62,32 @@ class Document:
         return "\n\n".join(section.text for section in self.sections)
 
 
-def walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Each visible file with its name from `root`. Links are followed only to visible files inside the folder."""
-    pending, count = [(str(root), "")], 0
+def walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str] | Path]]:
+    """Each visible file with its name from `root`, and each folder or link that is not entered."""
+    pending = [(str(root), "")]
+    count = 0
     while pending:
         folder, prefix = pending.pop()
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        except OSError:
+        except OSError as error:
+            if not prefix:
+                raise ToolError(f"The folder cannot be opened ({error.strerror}).") from None
+            yield prefix, Path(folder)
             continue
         for entry in entries:
-            if entry.name.startswith(_SKIPPED_PREFIXES) or entry.name in _SKIPPED_FOLDERS:
+            if entry.name.startswith(_SKIPPED_PREFIXES) or entry.name in _SKIPPED_NAMES:
                 continue
             if entry.is_dir(follow_symlinks=False):
-                pending.append((entry.path, f"{prefix}{entry.name}/"))
-            elif (not entry.is_symlink() or _is_inside(root, Path(entry.path))) and entry.is_file():
-                if (count := count + 1) > MAX_FILES:
+                if entry.name in _PACKAGE_FOLDERS:
+                    yield f"{prefix}{entry.name}/", entry
+                else:
+                    pending.append((entry.path, f"{prefix}{entry.name}/"))
+            elif entry.is_symlink() and os.path.isdir(entry) and _is_inside(root, Path(entry.path)):
+                continue  # Its files are found under their own names.
+            elif entry.is_symlink() or entry.is_file():
+                count += 1
+                if count > MAX_FILES:
                     raise ToolError(f"The folder holds more than {MAX_FILES:,} files. Name a smaller folder.")
                 yield prefix + entry.name, entry
 
@@ -84,7 +97,8 @@ def suffix_of(name: str) -> str:
 
 
 def is_document(name: str) -> bool:
-    return (suffix := suffix_of(name)) in TEXT_SUFFIXES or suffix in PARSERS or suffix in _SAVE_AS
+    suffix = suffix_of(name)
+    return not name.endswith("/") and (suffix in TEXT_SUFFIXES or suffix in PARSERS or suffix in _SAVE_AS)
 
 
 def is_table(name: str) -> bool:
@@ -97,15 +111,22 @@ def _is_inside(root: Path, path: Path) -> bool:
 
 
 def located(root: Path, name: str) -> Path:
-    if not _is_inside(root, root / name):  # It may have been replaced by a link since the walk.
-        raise Unreadable("it leads outside the folder")
+    if not _is_inside(root, root / name):
+        raise Unreadable("it is a link that leads outside the folder, or to a hidden file; copy it into the folder")
     return root / name
 
 
 def read(path: Path) -> Document:
     """Raises Unreadable."""
-    if (suffix := suffix_of(path.name)) in _SAVE_AS:
+    suffix = suffix_of(path.name)
+    if os.path.isdir(path):
+        raise Unreadable("it is a folder of packages, or one that may not be opened; name it as a source of its own")
+    if suffix in _SAVE_AS:
         raise Unreadable(f"{suffix} files are not supported; {_SAVE_AS[suffix]}")
+    if suffix in _PICTURES:
+        raise Unreadable("it is a picture; run OCR on it, and save it as PDF")
+    if not is_document(path.name):  # Configs and keys are text too, and must not reach a model unasked.
+        raise Unreadable(f"{suffix} files are not read; if it is text, add .txt to its name")
     if suffix not in PARSERS:
         try:
             return _titled(_text(path), PurePosixPath(path.name))
@@ -126,6 +147,8 @@ def read_sheets(path: Path, most_rows: int | None = None) -> list[Sheet]:
 
 def _bytes(path: Path, most: int) -> bytes:
     try:
+        if path.exists() and not path.is_file():  # Reading a pipe would wait for ever.
+            raise Unreadable("it is not a regular file")
         if path.stat().st_size > most:
             raise Unreadable(f"it is larger than {most // 10**6} MB; split it")
         return path.read_bytes()
@@ -154,24 +177,21 @@ def _sheet_section(sheet: Sheet) -> Section:
 def _titled(text: str, name: PurePosixPath) -> Document:
     """The title is the one that the document gives itself, or else the file's name."""
     title = None
+    fields = ""
     if name.suffix.lower() in (".html", ".htm"):
-        title, text = _from_html(text)
+        from ..sources.formats import web_page
+
+        title, text = web_page.read(text)
     elif front := _FRONT_MATTER.match(text):
         declared = re.search(r"^title: *(.+)", front[1], re.MULTILINE)
-        title, text = declared and declared[1].strip("\"' "), text[front.end() :]
-    if heading := _HEADING.match(text[:400]):
-        title, text = heading[1] or heading[2], text[heading.end() :]
-    return Document(" ".join((title or name.stem.replace("_", " ")).split())[:200], [Section("", text.strip())])
-
-
-def _from_html(markup: str) -> tuple[str | None, str]:
-    """The page's title, and its body as Markdown, in which headings, lists and tables keep their shape."""
-    from bs4 import BeautifulSoup
-    from markdownify import MarkdownConverter
-
-    page = BeautifulSoup(markup, "html.parser")
-    title = page.title.extract().get_text() if page.title else None
-    converter = MarkdownConverter(
-        heading_style="atx", strip=["a", "img"], escape_asterisks=False, escape_underscores=False
-    )
-    return title, converter.convert_soup(page)
+        title = declared and declared[1].strip("\"' ")
+        fields = front[1].replace(declared[0], "", 1).strip() if declared else front[1]
+        text = text[front.end() :]
+    heading = _HEADING.match(text[:400])
+    if heading and len(heading[0]) <= _TITLE_CHARS:
+        if title and title.split() != (heading[1] or heading[2]).split():
+            fields = f"title: {title.strip()}\n{fields}".strip()
+        title = heading[1] or heading[2]
+        text = text[heading.end() :]
+    title = " ".join((title or name.stem.replace("_", " ")).split())[:_TITLE_CHARS]
+    return Document(title, [Section("", f"{fields}\n\n{text.strip()}".strip())])

@@ -1,10 +1,11 @@
 """The calculator, unit conversion and summary statistics."""
 
 import statistics
+from decimal import Decimal
 
 from typing_extensions import TypedDict
 
-from ..errors import ToolError
+from ..core.errors import ToolError
 from .arithmetic import evaluate
 from .define import read_tool
 from .units import is_quantity, symbol
@@ -67,10 +68,11 @@ def summarize_numbers(numbers: list[float]) -> Summary:
     """Statistics of a list of numbers."""
     if not numbers:
         raise ToolError("The list of numbers is empty.")
+    total = sum((Decimal(str(number)) for number in numbers), Decimal(0))
     return {
         "count": len(numbers),
-        "sum": _tidy(sum(numbers)),
-        "mean": _tidy(statistics.fmean(numbers)),
+        "sum": _tidy(float(total)),
+        "mean": _tidy(float(total / len(numbers))),
         "median": _tidy(statistics.median(numbers)),
         "min": _tidy(min(numbers)),
         "max": _tidy(max(numbers)),

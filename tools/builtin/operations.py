@@ -1,11 +1,14 @@
 """The calculator's functions. Each raises OverflowError rather than work on a huge number."""
 
 import math
+import operator
 import statistics
 from collections.abc import Callable
+from fractions import Fraction
+from functools import reduce
 from typing import Any
 
-from ..errors import ToolError
+from ..core.errors import ToolError
 from .units import is_quantity
 
 MAX_BITS = 4096
@@ -20,10 +23,24 @@ def bounded(value: Any) -> Any:
     return value
 
 
+def as_written(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """The operation on numbers as their digits say, so that 1000000.10 - 1000000 is 0.1."""
+
+    def exact(left: Any, right: Any) -> Any:
+        if is_quantity(left) or is_quantity(right) or not (isinstance(left, float) or isinstance(right, float)):
+            return operation(left, right)
+        return float(operation(Fraction(repr(bounded(left))), Fraction(repr(bounded(right)))))
+
+    return exact
+
+
+add = as_written(operator.add)
+
+
 def divide(dividend: Any, divisor: Any) -> Any:
     """Whole numbers stay whole where they can, since a float keeps only 15 digits."""
     is_exact = isinstance(dividend, int) and isinstance(divisor, int) and dividend % divisor == 0
-    return dividend // divisor if is_exact else dividend / divisor
+    return dividend // divisor if is_exact else as_written(operator.truediv)(dividend, divisor)
 
 
 def power(base: Any, exponent: Any) -> Any:
@@ -47,8 +64,8 @@ def _at_most(limit: int, function: Callable[..., Any]) -> Callable[..., Any]:
 OF_MANY: dict[str, Callable[..., Any]] = {
     "min": lambda *values: min(values),
     "max": lambda *values: max(values),
-    "sum": lambda first, *rest: sum(rest, first),
-    "mean": lambda first, *rest: sum(rest, first) / (len(rest) + 1),
+    "sum": lambda first, *rest: reduce(add, rest, first),
+    "mean": lambda first, *rest: reduce(add, rest, first) / (len(rest) + 1),
     "median": lambda *values: statistics.median(values),
     "round": lambda value, digits=0: round(value, max(-300, min(digits, 300))),
     "pow": power,

@@ -4,7 +4,7 @@ import functools
 import threading
 from typing import Any
 
-from ..errors import ToolError
+from ..core.errors import ToolError
 
 # What people mean by these, where Pint would read coulomb, farad, kilobarn or nothing at all.
 _EVERYDAY = {

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,11 @@ from langchain_core.tools import BaseTool
 
 from ...configs.errors import UsageError, did_you_mean
 from ..builtin.define import read_tool
-from ..errors import ToolError
+from ..core.errors import ToolError
 
-MAX_ROWS = 10_000
+MAX_ROWS = 1_000_000
 MAX_BYTES = 32_000_000
-MAX_SECONDS = 20.0
+MAX_SECONDS = 600.0  # Only for a query that never ends, whose thread nothing else could stop.
 _SCHEMA_CHARS = 2400
 _READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _READ_PRAGMAS = ("table_info", "table_xinfo", "foreign_key_list", "index_list", "data_version")
@@ -30,7 +31,9 @@ def load_database(path: Path) -> list[BaseTool]:
         raise UsageError(f"The database {path} has no tables.")
     schema = "; ".join(tables.values())
     if len(schema) > _SCHEMA_CHARS:
-        schema = f"{', '.join(tables)[:_SCHEMA_CHARS]}. describe_tables gives their columns"
+        schema = f"{', '.join(tables)}. describe_tables gives their columns"
+    if len(schema) > _SCHEMA_CHARS:
+        schema = f"{len(tables):,}, which describe_tables lists"
     about = [name.replace("_", " ") for name in tables][:5]
 
     @read_tool(
@@ -41,10 +44,9 @@ def load_database(path: Path) -> list[BaseTool]:
         f"Look up one of the {about[-1]} by its name or id",
         source=path.stem,
         description=f"Run one SQLite SELECT. Each ? in it takes the next of `parameters`. Tables: {schema}.",
-        keep_description=True,
     )
     def query_database(sql: str, parameters: list[Any] | None = None) -> list[dict[str, Any]]:
-        return _query(file, sql, parameters or [])
+        return _query(file, sql, [float(one) if isinstance(one, Decimal) else one for one in parameters or []])
 
     @read_tool(
         "Which tables does the database have?",
@@ -72,7 +74,8 @@ def _tables(file: Path) -> dict[str, str]:
         try:
             columns = _query(file, "SELECT name, type FROM pragma_table_info(?)", [name])
             keys = _query(file, "SELECT * FROM pragma_foreign_key_list(?)", [name])
-        except ToolError:  # A view of a dropped table, or a table of an extension that is not loaded.
+        except ToolError as error:  # A view of a dropped table, or a table of an extension that is not loaded.
+            tables[name] = f"{_quoted(name)} [cannot be read: {error}]"
             continue
         links = {key["from"]: f" -> {'.'.join(filter(None, (key['table'], key['to'])))}" for key in keys}
         written = [f"{_quoted(c['name'])} {c['type']}".rstrip() + links.get(c["name"], "") for c in columns]
@@ -116,13 +119,16 @@ def _query(file: Path, sql: str, parameters: list[Any]) -> list[dict[str, Any]]:
 def _rows(cursor: sqlite3.Cursor) -> list[dict[str, Any]]:
     names: list[str] = []
     for name, *_ in cursor.description or ():
-        names.append(f"{name}_{len(names) + 1}" if name in names else name)  # A join often has two called `id`.
-    rows, size = [], 0
+        while name in names:  # A join often has two called `id`.
+            name = f"{name}_{len(names) + 1}"
+        names.append(name)
+    rows = []
+    size = 0
     for row in cursor:
         size += sum(len(value) for value in row if isinstance(value, str | bytes))
         # A cut result would make any count or total over it wrong, so it is an error.
         if len(rows) == MAX_ROWS or size > MAX_BYTES:
             limits = f"{MAX_ROWS:,} rows or {MAX_BYTES // 10**6} MB"
-            raise ToolError(f"The result has more than {limits}. Add a LIMIT, or count and total in SQL.")
+            raise ToolError(f"The result has more than {limits}. Filter, count and total in SQL.")
         rows.append(dict(zip(names, row, strict=True)))
     return rows

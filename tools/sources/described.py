@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from langchain_core.tools import BaseTool
 
 from ...configs.errors import UsageError
-from ..errors import ToolError, ToolWarning
+from ..core.errors import ToolError, ToolWarning
 from .loose import any_schema, object_schema
 
 _PARAMETERS = ("inputSchema", "input_schema", "parameters", "arguments", "args_schema", "params")
@@ -85,7 +85,7 @@ def _tool(entry: Any, source: str) -> BaseTool:
             parameters = json.loads(parameters)
         except (ValueError, RecursionError):  # Prose or a sketch, which a planner can still read.
             description, parameters = f"{description} Parameters: {parameters}", {"additionalProperties": True}
-    metadata: dict[str, Any] = {"source": source, "origin": source, "described_only": True}
+    metadata: dict[str, Any] = {"source": source, "described_only": True}
     if returns := next((entry[key] for key in _RETURNS if isinstance(entry.get(key), dict | str)), None):
         metadata["output_schema"] = any_schema(returns)
     if effect := _effect(entry):

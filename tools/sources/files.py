@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ...configs.errors import UsageError
-from ..errors import ToolWarning
+from ..core.errors import ToolWarning
 
 MAX_BYTES = 200_000_000
 MAX_DEPTH = 200

@@ -1,6 +1,7 @@
 """A folder of documents, or one document, as tools: search, read, list, and read a table."""
 
 import re
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -9,10 +10,11 @@ from langchain_core.runnables import ensure_config
 from langchain_core.tools import BaseTool
 
 from ...configs.errors import UsageError
+from ...configs.links import REMARKS_KEY
 from ..builtin import documents
 from ..builtin.define import read_tool
 from ..builtin.passages import split, words
-from ..errors import ToolError
+from ..core.errors import ToolError, ToolWarning
 from .formats.limits import Unreadable
 from .library import Library
 from .tables import rows
@@ -20,7 +22,11 @@ from .tables.sheets import TableError
 
 PAGE_CHARS = 20_000
 _NAMED_UNREAD = 5
-_OUTLINE_CHARS, _OUTLINED_FILES, _OUTLINED_ROWS, _OUTLINED_BYTES = 1500, 8, 300, 20_000_000
+_OUTLINE_CHARS = 1500
+_OUTLINED_FILES = 8
+_OUTLINED_BYTES = 20_000_000
+_OUTLINED_WHOLE_BYTES = 200_000
+_OUTLINED_ROWS = 300  # Of a larger file.
 _LISTED_AS_UNREADABLE = re.compile(r"\[cannot be read: (.*?)\] (.+)", re.DOTALL)
 
 
@@ -102,9 +108,9 @@ def _table_tool(library: Library, tables: list[str], source: str) -> BaseTool:
         "How much was spent in March, by category?",
         "Find the largest, the smallest or the latest entry in the table",
         source=source,
-        description="All rows of a CSV file or a sheet, with numbers and dates. Use it to count, filter or sum, and "
-        f"round() sums. Pass the other arguments only if an error asks. Tables: {_outlines(library, tables)}.",
-        keep_description=True,
+        has_artifact=True,
+        description="All rows of a CSV file or a sheet, with numbers and dates. Use it to count, filter or sum. "
+        f"Pass the other arguments only if an error asks. Tables: {_outlines(library, tables)}.",
     )
     def read_table(
         name: str,
@@ -113,17 +119,25 @@ def _table_tool(library: Library, tables: list[str], source: str) -> BaseTool:
         decimal: Literal[".", ","] | None = None,
         day_first: bool | None = None,
         totals: Literal["drop", "keep"] | None = None,
-    ) -> list[dict[str, Any]]:
+    ) -> tuple[list[dict[str, Any]], Any]:
         listed = _LISTED_AS_UNREADABLE.fullmatch(name)
         if not documents.is_table(name := library.find(listed[2] if listed else name)):
             raise ToolError(f"{name!r} is not a CSV file or a workbook. Read it with read_document.")
         try:
-            chosen = rows.choose(documents.read_sheets(library.path(name)), sheet)
-            return rows.read_rows(chosen, header_row, decimal, day_first, totals)
+            sheets = documents.read_sheets(library.path(name))
+            chosen = rows.choose(sheets, sheet)
+            table = rows.read_rows(chosen, header_row, decimal, day_first, totals)
         except Unreadable as cause:
             raise ToolError(f"{name!r} cannot be read: {cause}.") from None
         except TableError as error:
             raise ToolError(f"{name!r}: {error}") from None
+        remarks = list(table.remarks)
+        if sheet is None and len(sheets) > 1:
+            others = ", ".join(repr(other.name) for other in sheets if other is not chosen)
+            remarks.append(f"reads only the sheet {chosen.name!r}; pass `sheet` for {others}")
+        for remark in remarks:
+            warnings.warn(f"read_table({name!r}): {remark}.", ToolWarning, stacklevel=2)
+        return table.rows, {REMARKS_KEY: remarks} if remarks else None
 
     return read_table
 
@@ -135,9 +149,14 @@ def _outlines(library: Library, tables: list[str]) -> str:
     for name in tables[:_OUTLINED_FILES]:
         parts = []
         with suppress(Unreadable, TableError, OSError):
-            if (room := room - (path := library.path(name)).stat().st_size) >= 0:
-                for sheet in documents.read_sheets(path, _OUTLINED_ROWS):
-                    if not sheet.is_hidden:
+            path = library.path(name)
+            size = path.stat().st_size
+            room -= size
+            if room >= 0:
+                for sheet in documents.read_sheets(path, None if size <= _OUTLINED_WHOLE_BYTES else _OUTLINED_ROWS):
+                    if sheet.is_hidden:
+                        parts.append(f"hidden sheet {sheet.name!r}")
+                    else:
                         parts.append((f"sheet {sheet.name!r} " if sheet.name else "") + rows.outline(sheet))
         full = f"{name!r} {', '.join(parts)}".strip()
         shown.append(full if sum(map(len, shown)) + len(full) <= _OUTLINE_CHARS else repr(name))
@@ -152,7 +171,9 @@ def _is_called_by_plan() -> bool:
 
 def _not_searched(unread: dict[str, str], query: str) -> str:
     asked = set(words(query[:2000]))
-    names = sorted(unread, key=lambda name: (-len(asked.intersection(words(name))), name))
+    names = sorted(
+        unread, key=lambda name: (-len(asked.intersection(words(name))), not documents.is_document(name), name)
+    )
     named = ", ".join(f"{name} ({unread[name]})" for name in names[:_NAMED_UNREAD])
     rest = f", and {len(names) - _NAMED_UNREAD:,} more" if len(names) > _NAMED_UNREAD else ""
     return f"[These cannot be read, were not searched, and may hold the answer or a later one: {named}{rest}.]"
@@ -167,7 +188,7 @@ def _checked_names(library: Library, path: Path) -> list[str]:
         raise UsageError(f"Cannot use {path}. {error}") from None
     except Unreadable as cause:
         raise UsageError(f"Cannot read {path}: {cause}.") from None
-    if not names:
+    if not any(map(documents.is_document, names)):
         suffixes = ", ".join(sorted({*documents.TEXT_SUFFIXES, *documents.PARSERS} - {""}))
         raise UsageError(f"The folder {path} holds no documents. Planfold reads {suffixes}.")
     return names

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from ...configs.errors import did_you_mean
 from ..builtin import documents
 from ..builtin.passages import Passage, PassageIndex
-from ..errors import ToolError, ToolWarning
+from ..core.errors import ToolError, ToolWarning
 from .formats.limits import Unreadable
 
 
@@ -32,9 +32,8 @@ class Library:
     def files(self) -> dict[str, os.stat_result]:
         found = {}
         for name, entry in documents.walk(self.source) if self.is_folder else [(self.source.name, self.source)]:
-            if documents.is_document(name):
-                with suppress(OSError):  # It has just been deleted.
-                    found[name] = entry.stat()
+            with suppress(OSError):  # It has just been deleted.
+                found[name] = entry.stat(follow_symlinks=not entry.is_symlink() or os.path.exists(entry))
         return found
 
     def path(self, name: str) -> Path:
@@ -67,7 +66,8 @@ class Library:
         ]
         # A name that meant a text file still does when its PDF or Word twin lies beside it.
         texts = [name for name in matches if documents.suffix_of(name) in documents.TEXT_SUFFIXES]
-        if len(matches := texts or matches) > 1:
+        matches = texts or list(filter(documents.is_document, matches)) or matches
+        if len(matches) > 1:
             raise ToolError(f"{wanted!r} could be any of {', '.join(matches[:5])}. Give one of these file names.")
         if not matches:
             raise ToolError(f"The folder has no document {wanted[:200]!r}.{did_you_mean(wanted, titles, cutoff=0.6)}")
@@ -93,7 +93,8 @@ class Library:
             document = documents.read(self.path(name))
         except Unreadable as cause:
             self._unreadable[name] = str(cause)
-            warnings.warn(f"The document {name!r} is left out: {cause}.", ToolWarning, stacklevel=2)
+            if documents.is_document(name):  # The list and each search name the others, which may be thousands.
+                warnings.warn(f"The document {name!r} is left out: {cause}.", ToolWarning, stacklevel=2)
             return
         self._index.add(name, document)
         self._titles[name] = document.title

@@ -1,5 +1,6 @@
 """Schemas as people write them, turned into real JSON Schema: `"dict"`, `"String"`, `"required": true` on a field."""
 
+import json
 import math
 import re
 from typing import Any
@@ -99,6 +100,8 @@ def mend_keywords(schema: dict[str, Any]) -> None:
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if is_true(schema.get(exclusive)) and bound in schema:  # Draft 4.
             schema[exclusive] = schema.pop(bound)
+    if isinstance(schema.get("pattern"), str) and not _compiles(schema["pattern"]):
+        schema["description"] = joined(schema.get("description"), f"Must match {schema['pattern']}")
     for key, value in list(schema.items()):
         if key == "type":
             kinds = list(dict.fromkeys(map(_type, sequence(value) or [value])))
@@ -131,6 +134,26 @@ def _fit_choices(schema: dict[str, Any], kind: Any, choices: list[Any]) -> None:
     elif kind in ("integer", "number", "boolean") and all(isinstance(choice, str) for choice in choices):
         schema["type"] = [kind, "string"]
         schema["enum"] = [*choices, True, False] if kind == "boolean" else choices
+
+
+def joined(*texts: Any) -> str:
+    """Each text on a line of its own, and only once."""
+    lines: list[str] = []
+    for text in texts:
+        if isinstance(text, str) and text.strip() and f"\n{text.strip()}\n" not in "\n".join(["", *lines, ""]):
+            lines.append(text.strip())
+    return "\n".join(lines)
+
+
+def with_notes(schema: dict[str, Any], *texts: Any) -> dict[str, Any]:
+    """The schema, with further texts after its description."""
+    description = joined(schema.get("description"), *texts)
+    return schema | {"description": description} if description else schema
+
+
+def in_words(keywords: dict[str, Any]) -> str:
+    """Constraints that the model is told of, and that the server checks."""
+    return "; ".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in keywords.items())
 
 
 def is_true(value: Any) -> bool:

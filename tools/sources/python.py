@@ -14,8 +14,8 @@ from types import ModuleType
 from langchain_core.tools import BaseTool
 
 from ...configs.errors import UsageError
-from ..catalogue import Catalogue
-from ..errors import ToolWarning
+from ..core.catalogue import Catalogue
+from ..core.errors import ToolWarning
 
 
 def load_python(path: Path) -> list[BaseTool]:

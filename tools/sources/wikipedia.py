@@ -10,10 +10,11 @@ from langchain_core.tools import BaseTool
 from ...configs.errors import UsageError
 from ..builtin.define import read_tool
 from ..builtin.passages import split
-from ..errors import ToolError
+from ..core.errors import ToolError
 from .remote.http import describe, status_error
 
 _USER_AGENT = "Planfold/0.1 (an open-source tool-calling agent)"
+_TIMEOUT = httpx2.Timeout(300, connect=20)
 _QUERY = {"action": "query", "format": "json", "formatversion": 2, "prop": "extracts", "explaintext": 1}
 
 
@@ -28,7 +29,7 @@ def api_url(site: str) -> str:
 
 def load_wikipedia(site: str) -> list[BaseTool]:
     url = api_url(site)
-    client = functools.cache(lambda: httpx2.Client(headers={"User-Agent": _USER_AGENT}, timeout=20))
+    client = functools.cache(lambda: httpx2.Client(headers={"User-Agent": _USER_AGENT}, timeout=_TIMEOUT))
 
     @read_tool(
         "Look this up on Wikipedia",

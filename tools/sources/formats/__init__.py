@@ -1,1 +1,1 @@
-"""Parsers of binary documents, their process and their cache. Nothing here imports the rest of Planfold."""
+"""Parsers of documents, their process and their cache. Nothing here imports the rest of Planfold."""

@@ -14,7 +14,7 @@ import orjson
 from .limits import Unreadable
 from .process import PARSER
 
-VERSION = 1  # Raise it with any change to what a parser gives.
+VERSION = 2  # Raise it with any change to what a parser gives.
 _KEPT_SECONDS = 30 * 24 * 3600
 
 

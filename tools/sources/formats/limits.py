@@ -8,7 +8,7 @@ MAX_UNPACKED_BYTES = 500_000_000
 MAX_TEXT_CHARS = 50_000_000
 MAX_CELLS = 5_000_000
 MAX_PDF_PAGES = 10_000
-MAX_SECONDS = 50.0  # Under the default tool_timeout, so that the model hears the cause.
+MAX_SECONDS = 600.0  # Only for a parser that hangs.
 MAX_MEMORY_BYTES = 4_000_000_000
 
 UNCOMPUTED = "#UNCOMPUTED"

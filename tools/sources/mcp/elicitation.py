@@ -19,9 +19,10 @@ from pydantic import ValidationError
 from referencing import Registry
 
 from ....configs.deadline import Deadline, current_deadline
-from ...asking import ELICITATION, REFUSALS, asked_before
-from ...errors import ToolError
+from ...core.asking import ELICITATION, REFUSALS
+from ...core.errors import ToolError
 from .config import Server
+from .restarts import earlier_questions
 
 _LONGEST_PAUSE = 24 * 3600
 
@@ -75,7 +76,7 @@ class OpenCalls:
             return json.dumps([thread, place.get("checkpoint_ns"), tool, arguments], default=str)
 
         if not (call := self._resumed(key()) if self._paused else None):
-            if not is_read and any(self._is_ours(value, tool) for value in asked_before.get()):
+            if not is_read and any(self._is_ours(value, tool) for value in await earlier_questions(place)):
                 raise ToolError(
                     f"The call in which the MCP server '{self._server.name}' asked its question is no longer open, "
                     "so the answer was not sent. The write may or may not have happened.",

@@ -1,7 +1,6 @@
 """MCP servers as a source of tools."""
 
 import asyncio
-import json
 import warnings
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,13 +12,13 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from ....configs import PlanfoldError, Settings, UsageError
-from ...background import CONNECTIONS, submit
-from ...errors import ToolError, ToolWarning
+from ...core.background import CONNECTIONS, submit
+from ...core.errors import ToolError, ToolWarning
 from ..remote.bridge import RemoteTool, Result, mute_client_logs, wait_for
 from ..remote.http import checked_url, host_of
-from ..remote.secrets import Secrets
+from ..remote.secrets import WHOLE_ERROR, Secrets
 from .config import OAuth, Server, enabled_entries, has_credentials, read_server
-from .results import read_content, read_result, unwrapped
+from .results import read_error, read_result, unwrapped
 from .session import Connection, Session
 
 _SKIP_HINT = 'To go on without it, mark it "disabled": true, or turn on the setting `skip_failed_sources`.'
@@ -145,20 +144,18 @@ def _as_tool(tool: Tool, connection: Connection, instructions: str | None, sourc
             raise ToolError(f"The arguments cannot be sent: {error}.") from None
         result = await connection.call(tool.name, arguments, is_read=is_read)
         if result.is_error:
-            value = read_content(result)[0]
-            text = value if isinstance(value, str) else json.dumps(value)
-            raise ToolError(secrets.message(text or json.dumps(result.structured_content or "The tool failed.")))
+            raise ToolError(secrets.message(read_error(result), limit=WHOLE_ERROR))
         value, artifact = read_result(result, tool.output_schema)
         return secrets.data(value), artifact
 
-    metadata: dict[str, Any] = {"effect": "read" if is_read else "write", "source": server.name, "origin": server.name}
+    metadata: dict[str, Any] = {"effect": "read" if is_read else "write", "source": server.name}
     if instructions := (instructions or "").strip():
         metadata["instructions"] = secrets.data(instructions)
     if output_schema := tool.output_schema if inner_schema is None else inner_schema:
         metadata["output_schema"] = secrets.data(output_schema)
     return McpTool(
         name=tool.name,
-        description=secrets.data(tool.description or tool.title or ""),
+        description=secrets.data(tool.description or tool.title or (tool.annotations and tool.annotations.title) or ""),
         args_schema=secrets.data(tool.input_schema),
         metadata=metadata,
         call=call,

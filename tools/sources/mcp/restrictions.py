@@ -10,7 +10,7 @@ from typing import Any
 
 from ....configs import UsageError
 from ....configs.errors import did_you_mean
-from ...errors import ToolWarning
+from ...core.errors import ToolWarning
 from .dialects import is_entry, is_no, is_switched_off, own_project, table, words
 
 # Keys are compared without their case, hyphens and underscores.
@@ -112,6 +112,7 @@ def tool_rules(name: str, entry: dict[str, Any], document: dict[str, Any]) -> To
             _read_list(rules, key, value)
     rules.add(_names("tools.exclude", table(document, "tools").get("exclude") or []), "deny")  # Gemini CLI.
     _read_permissions(rules, document)
+    _read_permissions(rules, table(document, "agent", str(document.get("default_agent", "build"))))  # OpenCode.
     _read_zed(rules, table(document, "agent") or table(document, "assistant"))
     return rules
 

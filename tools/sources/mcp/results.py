@@ -1,5 +1,6 @@
 """From the blocks and the structured content of a result to one value."""
 
+import base64
 import json
 import re
 from contextlib import suppress
@@ -7,7 +8,7 @@ from typing import Any
 
 from mcp.types import CallToolResult
 
-from ...results import TEXT_KEY
+from ....configs.links import SERVER_TEXT_KEY
 from ..remote.bridge import Result
 
 _WRAPPER = "planfold/value"
@@ -36,7 +37,23 @@ def read_result(result: CallToolResult, schema: dict[str, Any] | None) -> Result
         return content, artifact
     if list(data) == [_WRAPPER] or (list(data) == ["result"] and unwrapped(schema) is not None):
         return next(iter(data.values())), artifact
-    return data | ({TEXT_KEY: content} if _says_more(content, data) else {}), artifact
+    if _says_more(content, data):
+        # Hooks and other agents read the message, so it has the text too. A plan gets the data alone.
+        return data | {SERVER_TEXT_KEY: content}, [*(artifact or ()), {SERVER_TEXT_KEY: content}]
+    return data, artifact
+
+
+def read_error(result: CallToolResult) -> str:
+    """The text of a failure, and its structured content unless the text is just that."""
+    content, _ = read_content(result)
+    text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
+    data = result.structured_content
+    data = data.get(_WRAPPER, data) if data else None
+    with suppress(ValueError, RecursionError):
+        if data == text or data == json.loads(text):
+            return text
+    structured = "" if data is None else json.dumps(data, ensure_ascii=False)
+    return f"{text}\n{structured}".strip() or "The tool failed."
 
 
 def read_content(result: CallToolResult) -> Result:
@@ -46,16 +63,26 @@ def read_content(result: CallToolResult) -> Result:
     binary: list[dict[str, Any]] = []
     for block in result.content:
         part = getattr(block, "resource", block)
-        if (text := getattr(part, "text", None)) is not None:
+        if (text := _text_of(part)) is not None:
             texts.append(text)
         elif block.type == "resource_link":
             shown = {"uri", "name", "title", "description", "mime_type", "size"}
             links.append(block.model_dump(mode="json", by_alias=True, exclude_none=True, include=shown))
             texts.append(json.dumps(links[-1], ensure_ascii=False))
         else:
-            texts.append(f"[{getattr(part, 'mime_type', None) or block.type} content]")
+            origin = f" of {block.resource.uri}" if block.type == "resource" else ""
+            texts.append(f"[{getattr(part, 'mime_type', None) or block.type} content{origin}]")
             binary.append(block.model_dump(mode="json", by_alias=True, exclude_none=True))
     return (links if len(links) == len(texts) else _as_records(texts)) or "\n".join(texts), binary or None
+
+
+def _text_of(part: Any) -> str | None:
+    """Servers send text files as blobs too."""
+    media_type = (getattr(part, "mime_type", None) or "").partition(";")[0]
+    if hasattr(part, "blob") and (media_type.startswith("text/") or media_type.endswith(("/json", "/xml"))):
+        with suppress(ValueError):
+            return base64.b64decode(part.blob).decode()
+    return getattr(part, "text", None)
 
 
 def _as_records(texts: list[str]) -> list[Any]:

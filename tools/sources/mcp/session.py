@@ -1,6 +1,7 @@
 """One held session with an MCP server, opened again when it is lost. Everything here runs on the background loop."""
 
 import asyncio
+import json
 import weakref
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from ....configs import Settings
 from ....configs.deadline import Deadline
-from ...errors import ToolError
+from ...core.errors import ToolError
 from ..remote.bridge import hold, release
 from ..remote.http import NOT_SENT, broken_call, describe, status_error
 from .config import Server
@@ -113,6 +114,8 @@ class Connection:
         self, error: Exception, refusal: httpx2.Response | None, session: Session, is_read: bool
     ) -> ToolError:
         who, detail = f"The MCP server '{self.server.name}'", self.server.secrets.message(describe(error))
+        if isinstance(error, MCPError) and error.data and not isinstance(error, ConnectionClosedError):
+            detail += " " + self.server.secrets.message(json.dumps(error.data, ensure_ascii=False, default=str))
         if isinstance(error, OAuthError):
             is_passing = is_read and isinstance(error, OAuthUnavailableError)
             return ToolError(f"{who} {why_not_signed_in(error, self.server)}", retryable=is_passing)

@@ -16,7 +16,7 @@ import httpx2
 from ....configs import Settings, UsageError
 from ....configs.errors import did_you_mean
 from ....configs.sources import ApiSettings
-from ...errors import ToolWarning
+from ...core.errors import ToolWarning
 from ..loose import mapping, sequence
 from ..remote.http import basic_token, checked_headers, checked_url, same_origin, shown
 from ..remote.secrets import Secrets, expand

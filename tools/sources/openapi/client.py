@@ -9,7 +9,7 @@ import httpx2
 
 from ....configs import Settings
 from ....configs.links import NEXT_LINK
-from ...errors import ToolError
+from ...core.errors import ToolError
 from ..remote.bridge import Result, hold, release
 from ..remote.http import (
     MOST_REDIRECTS,
@@ -22,6 +22,7 @@ from ..remote.http import (
     shown,
     status_error,
 )
+from ..remote.secrets import WHOLE_ERROR
 from .access import Access, Credentials
 from .operations import Operation
 from .redirects import anonymous, may_follow, may_read
@@ -113,7 +114,9 @@ class ApiClient:
         if onward := response.next_request:
             message = f"{who} was redirected to {shown(onward.url, self._secrets)}, which was not followed. {moved}"
             return ToolError(message, unknown_outcome=status == 302 and not is_read)
-        detail = self._secrets.message(body.decode(response.encoding or "utf-8", "replace"), limit=600)
+        is_web_page = "html" in response.headers.get("content-type", "")  # A proxy's page is mostly markup.
+        text = body.decode(response.encoding or "utf-8", "replace")
+        detail = self._secrets.message(text, limit=600 if is_web_page else WHOLE_ERROR)
         if not same_origin(response.url, home):
             detail += f"\nIt was sent on to {shown(response.url, self._secrets)}, without credentials. {moved}"
         elif status == 401:

@@ -14,8 +14,8 @@ from langchain_core.tools import BaseTool
 
 from ....configs import Settings, UsageError
 from ....configs.links import LOCATION
-from ...errors import ToolWarning
-from ..loose import is_true, mapping
+from ...core.errors import ToolWarning
+from ..loose import is_true, joined, mapping
 from ..remote.bridge import RemoteTool, mute_client_logs
 from ..remote.http import host_of
 from .access import Access
@@ -118,8 +118,9 @@ class _Api:
         operation = self.reader.read(route.method, route.path, shared, node)
         arguments = self.reader.arguments_schema(operation)
         effect = "read" if operation.is_read else "write"
-        metadata: dict[str, Any] = {"effect": effect, "source": self.source, "origin": self.source}
+        metadata: dict[str, Any] = {"effect": effect, "source": self.source}
         replies: list[dict[str, Any]] = []
+        about_results = ""
         try:
             replies = successes(self.document, node)
             if is_swagger(self.document):
@@ -127,6 +128,7 @@ class _Api:
             operation.accept = accept_header(replies) or operation.accept
             if returns := self.reader.result_schema(replies):
                 metadata["output_schema"] = returns
+            about_results = self.reader.about_results(replies)
         except (Unusable, RecursionError) as error:
             self.warn(f"{route.method} {route.path}", "has no result schema", error)
         headers = {str(name).lower() for reply in replies for name in mapping(reply.get("headers"))}
@@ -134,7 +136,8 @@ class _Api:
         operation.is_paged = "link" in headers
         base_url = self.access.base_url(node, route.item, self.document)
         call = partial(self.client.call, operation, base_url, self.access.credentials(node, base_url))
-        description = self.access.secrets.data(_with_notes(_description(route._replace(node=node)), node, headers))
+        description = joined(_description(route._replace(node=node)), operation.about_body, about_results)
+        description = self.access.secrets.data(_with_notes(description, node, headers))
         return RemoteTool(name=name, description=description, args_schema=arguments, metadata=metadata, call=call)
 
     def warn(self, what: str, outcome: str, error: Exception) -> None:
@@ -144,18 +147,20 @@ class _Api:
 
 
 def _description(route: _Route) -> str:
-    texts = [route.node.get(key) or route.item.get(key) for key in ("summary", "description")]
-    summary, details = (text.strip() if isinstance(text, str) else "" for text in texts)
-    if summary.rstrip(".").lower() in details.lower():
-        return details or f"{route.method} {route.path}"
-    return f"{summary.rstrip('.')}. {details}".strip()
+    """What the document says of the operation, and then of its whole path."""
+    texts = []
+    for part in route.node, route.item:
+        summary = joined(part.get("summary"))
+        details = joined(part.get("description"))
+        texts += [details] if details.startswith(summary) else [summary, details]
+    return joined(*texts) or f"{route.method} {route.path}"
 
 
 def _with_notes(description: str, node: dict[str, Any], headers: set[str]) -> str:
     notes = [text for name, text in _HEADER_NOTES.items() if name in headers]
     if is_true(node.get("deprecated")) and not description.lower().startswith("deprecated"):
         description = f"Deprecated. {description}"
-    return " ".join([f"{description.rstrip('.')}.", *notes]) if notes else description
+    return joined(description, *notes)
 
 
 def _is_token(method: str) -> bool:

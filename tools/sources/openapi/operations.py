@@ -1,18 +1,23 @@
 """Reads one operation of an OpenAPI document: its arguments, where each goes in a request, and its result."""
 
+import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..loose import is_true, mapping, sequence
-from .schemas import Schema, Schemas, Unusable, follow
+from ..loose import is_true, joined, mapping, sequence, with_notes
+from .schemas import Schema, Schemas, Unusable, examples_of, follow
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 TABS = "tabDelimited"  # Swagger's `tsv`, for which OpenAPI 3 has no style.
 _PLACES = ("path", "query", "querystring", "header", "cookie")
 _MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+*-]+( ?; ?[\w.-]+=[\w.+/:\"-]+)*", re.ASCII)
+# OpenAPI requires a description of each response, so generators fill one in.
+_STOCK_PHRASE = re.compile(
+    r"(?i)(?:ok|200|created|no content|success|(?:successful |default )?response|successful operation)\.?"
+)
 # OpenAPI says to ignore the first three as parameters. The rest would let an argument reroute or reframe a request.
 _RESERVED_HEADERS = {"accept", "content-type", "authorization", "host", "x-forwarded-host", "forwarded", "cookie"}
 _RESERVED_HEADERS |= {"content-length", "transfer-encoding", "connection", "upgrade"}
@@ -48,6 +53,8 @@ class Operation:
     is_paged: bool = False
     """Whether it declares a `Link` header."""
     accept: str = "application/json, */*;q=0.5"
+    about_body: str = ""
+    """What the document says of a body whose fields have become the arguments."""
 
     @property
     def is_read(self) -> bool:
@@ -99,6 +106,13 @@ class OperationReader:
                     return self._outputs.standalone(self._outputs.opened(self._outputs.convert(schema)))
         return None
 
+    def about_results(self, successes: list[dict[str, Any]]) -> str:
+        """What the document says of its successful responses, and the schemas of any after the first."""
+        schemas = [schema for response in successes if (schema := self.result_schema([response]))]
+        others = [f"Or it returns {json.dumps(one, ensure_ascii=False)}" for one in schemas if one != schemas[0]]
+        texts = [str(response.get("description") or "").strip() for response in successes]
+        return joined(*(f"Returns: {text}" for text in texts if text and not _STOCK_PHRASE.fullmatch(text)), *others)
+
     def _parameter(self, name: str, place: str, node: dict[str, Any]) -> Parameter:
         media_type, media = next(iter(mapping(node.get("content")).items()), ("", node))
         schema = self._described(self._inputs.convert(mapping(media).get("schema")), node)
@@ -117,7 +131,7 @@ class OperationReader:
         operation.needs_body = is_true(body.get("required"))
         schema = self._described(self._inputs.convert(content[chosen].get("schema")), body)
         if not (is_json(operation.media_type) or FORM in chosen or MULTIPART in chosen):
-            schema = {"type": "string", "description": f"The request body, as {chosen} text."}
+            schema = with_notes({"type": "string"}, f"The request body, as {chosen} text.", schema.get("description"))
         fields, encodings = mapping(schema.get("properties")), mapping(content[chosen].get("encoding"))
         for name in dict.fromkeys([*fields, *map(str, encodings)]):
             own = self._inputs.opened(fields.get(name, {}))
@@ -128,13 +142,17 @@ class OperationReader:
         if not fields or "anyOf" in schema or mapping(schema.get("additionalProperties")):
             operation.add(Parameter("body", "body", schema, operation.needs_body))
             return
+        operation.about_body = schema.get("description", "")
         operation.is_open = schema.get("additionalProperties", False) is not False
         for name in fields:
             operation.add(operation.form_fields[name])
 
     def _described(self, schema: Schema, node: dict[str, Any]) -> Schema:
-        notes: Schema = {"description": node["description"]} if isinstance(node.get("description"), str) else {}
-        return self._inputs.opened(schema) | notes | ({"deprecated": True} if is_true(node.get("deprecated")) else {})
+        schema = self._inputs.opened(schema)
+        schema |= with_notes({}, node.get("description"), schema.get("description"))
+        if examples := examples_of(node):
+            schema["examples"] = examples
+        return schema | ({"deprecated": True} if is_true(node.get("deprecated")) else {})
 
 
 def body_field(name: str, schema: Schema, required: bool, encoding: dict[str, Any]) -> Parameter:

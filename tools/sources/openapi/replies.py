@@ -28,6 +28,10 @@ def read_reply(response: httpx2.Response, body: bytes, links: dict[str, str]) ->
             return json.loads(body), beside
     if media_type.startswith("text/") or response.charset_encoding or media_type.endswith(("json", "xml", "yaml")):
         return body.decode(response.encoding or "utf-8", "replace"), beside
+    if not media_type.startswith(("image/", "audio/", "video/")) and media_type != "application/pdf":
+        with suppress(UnicodeDecodeError):  # Exports of text often come as application/octet-stream.
+            if b"\0" not in body:
+                return body.decode(), beside
     file: dict[str, Any] = {"type": "file", "mimeType": media_type, "data": base64.b64encode(body).decode()}
     return f"[{media_type} content, {len(body):,} bytes]", [file | (beside or {})]
 

@@ -9,7 +9,7 @@ from urllib.parse import quote, quote_plus, unquote
 import httpx2
 
 from ....configs.errors import did_you_mean
-from ...errors import ToolError
+from ...core.errors import ToolError
 from .operations import FORM, MULTIPART, PLACEHOLDER, TABS, Operation, Parameter, body_field, is_json
 
 _SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|", TABS: "\t"}

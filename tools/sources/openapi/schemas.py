@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from jsonpointer import JsonPointerException, escape, resolve_pointer
 
-from ..loose import is_true, mapping, mend_keywords, required_names, sequence
+from ..loose import in_words, is_true, mapping, mend_keywords, required_names, sequence, with_notes
 
 Schema = dict[str, Any]
 
@@ -16,6 +16,12 @@ _KEPT = (
     "title", "description", "format", "pattern", "contentMediaType", "contentEncoding", "default", "const",
     "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties",
     "type", "enum", "minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum",
+)  # fmt: skip
+# These go into the description. A validator would misjudge some, as 0.07 for a multiple of 0.01.
+_TOLD = (
+    "multipleOf", "not", "if", "then", "else", "contains", "minContains", "maxContains", "propertyNames",
+    "patternProperties", "dependentRequired", "dependentSchemas", "dependencies",
+    "x-enum-descriptions", "x-enumDescriptions", "x-enum-varnames",
 )  # fmt: skip
 _MOST_VISITS = 20_000_000  # 1,000 operations that each reach 1,000 schemas need a few million.
 
@@ -27,12 +33,14 @@ class Unusable(Exception):
 def follow(document: dict[str, Any], node: Any) -> dict[str, Any]:
     """The object that `node` is, or refers to."""
     seen: set[str] = set()
+    descriptions = []
     while isinstance(reference := mapping(node).get("$ref"), str):
         if reference in seen:
             raise Unusable(f"the reference {reference} leads back to itself")
         seen.add(reference)
+        descriptions.append(node.get("description"))
         node = _target(document, reference)
-    return mapping(node)
+    return with_notes(mapping(node), *descriptions) if any(descriptions) else mapping(node)
 
 
 def _target(document: dict[str, Any], reference: str) -> Any:
@@ -101,7 +109,10 @@ class Schemas:
             schema["properties"] = {name: self.convert(field) for name, field in fields.items() if name not in left_out}
         if required := [name for name in required_names(node) if name not in left_out]:
             schema["required"] = required
+        if examples := examples_of(node):
+            schema["examples"] = examples
         mend_keywords(schema)
+        schema = with_notes(schema, in_words({key: node[key] for key in _TOLD if key in node}))
         return _or_null(schema) if is_true(node.get("nullable", node.get("x-nullable"))) else schema
 
     def opened(self, schema: Schema, seen: set[str] | None = None) -> Schema:
@@ -115,10 +126,14 @@ class Schemas:
         own = {key: value for key, value in schema.items() if key not in ("$ref", "allOf")}
         merged: Schema = {}
         for part in [*(self.opened(part, seen) for part in parts), own]:
-            properties = merged.get("properties", {}) | part.get("properties", {})
+            properties = dict(merged.get("properties", {}))
+            for name, field in part.get("properties", {}).items():
+                properties[name] = _in_place_of(properties[name], field) if name in properties else field
+            notes = merged.get("description"), part.get("description")
             required = list(dict.fromkeys(merged.get("required", []) + part.get("required", [])))
             merged |= part | ({"properties": properties} if properties else {})
             merged |= {"required": required} if required else {}
+            merged |= with_notes({}, *notes)
         return merged
 
     def standalone(self, schema: Schema) -> Schema:
@@ -217,6 +232,19 @@ class Schemas:
         self._visits += visits
         if self._visits > _MOST_VISITS:
             raise OverflowError
+
+
+def examples_of(node: dict[str, Any]) -> list[Any]:
+    """Of a schema or a parameter. Sample objects and lists, which can run to pages, are not kept."""
+    named = [mapping(example).get("value") for example in mapping(node.get("examples")).values()]
+    examples = [node.get("example"), *sequence(node.get("examples")), *named]
+    return [example for example in examples if isinstance(example, str | int | float)]
+
+
+def _in_place_of(earlier: Schema, later: Schema) -> Schema:
+    """A field that two parts of an object declare, with what only the first says of it."""
+    rest = {key: earlier[key] for key in _KEPT if key in earlier and key not in later and key != "description"}
+    return with_notes(later, earlier.get("description"), in_words(rest))
 
 
 def _or_null(schema: Schema) -> Schema:

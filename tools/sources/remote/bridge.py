@@ -17,8 +17,8 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from pydantic import Field
 
-from ...background import CONNECTIONS, submit
-from ...errors import ToolError
+from ...core.background import CONNECTIONS, submit
+from ...core.errors import ToolError
 
 T = TypeVar("T")
 Result = tuple[Any, Any]

@@ -10,8 +10,8 @@ import httpx2
 from pydantic import ValidationError
 
 from ....configs import Settings, UsageError
-from ....models.faults import read_retry_after
-from ...errors import ToolError
+from ....models.providers.faults import read_retry_after
+from ...core.errors import ToolError
 from .secrets import Secrets
 
 NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
@@ -21,8 +21,9 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 async def new_client(settings: Settings, **options: Any) -> httpx2.AsyncClient:
-    # The scheduler limits and times calls. The long timeout is for tools that are used outside it.
-    timeout = httpx2.Timeout(max(300, 2 * settings.tool_timeout), connect=settings.source_timeout)
+    # The scheduler times calls. This longer limit is for tools that are used outside it.
+    seconds = None if settings.tool_timeout is None else max(300, 2 * settings.tool_timeout)
+    timeout = httpx2.Timeout(seconds, connect=settings.source_timeout)
     # Idle connections go before the 5 s after which many servers drop them, perhaps just as a write sets out.
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4)
     return await asyncio.to_thread(lambda: httpx2.AsyncClient(timeout=timeout, limits=limits, **options))

@@ -1,5 +1,6 @@
 """Reads `${VARIABLE}` references, and keeps the secrets among them out of whatever a server or an API sends back."""
 
+import base64
 import json
 import os
 import re
@@ -10,9 +11,11 @@ from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
 from ....configs import UsageError
-from ...errors import ToolWarning
+from ...core.errors import ToolWarning
 
 HIDDEN = "[hidden]"
+WHOLE_ERROR = 100_000
+"""The length up to which a tool's own account of its failure is passed on whole."""
 _REFERENCE = re.compile(r"\$\{([^{}]+)\}")
 # With OpenCode's `{env:NAME}` and a shell's `$NAME`. That is in capitals or stands alone, unlike the end of "pa$word".
 _ANY_REFERENCE = re.compile(
@@ -23,6 +26,13 @@ _SECRET_NAME = re.compile(
     r"(?![a-z])",
     re.IGNORECASE,
 )
+# SORT_KEY=created_at is no secret, and hiding it would garble results. Both the name and the value must show that.
+_ORDINARY_VALUE = re.compile(r"[a-z]{1,15}([-_.][a-z]{1,15}){0,2}|[A-Z]{1,15}(_[A-Z]{1,15}){0,2}|[0-9]{1,7}")
+_SETTING_NAME = re.compile(
+    r"(sort|primary|partition|foreign|project|group|order)[-_]?key$|[-_](limit|mode|type|method|column|field|name|ttl)$",
+    re.IGNORECASE,
+)
+_PASSWORD_NAME = "password|passwd|passphrase|pwd|secret"
 _ID_NAME = re.compile(r"(^|[-_])ids?$", re.IGNORECASE)
 _LONG_WORD = re.compile(r"[\w+=-]{20,}", re.ASCII)
 _USER_INFO = re.compile(r"://([^/\s]+)@")
@@ -36,14 +46,18 @@ class Secrets:
     def __init__(self) -> None:
         self._in_errors: list[str] = []
         self._in_data: list[str] = []
+        self._after_names: dict[str, str] = {}  # Each secret that is too ordinary to hide everywhere, with its names.
 
     def add(self, name: str, value: str) -> None:
         """Note the value of a variable or a header."""
         if os.path.isabs(value) and os.path.exists(value):
             return
-        if _SECRET_NAME.search(name):
+        is_setting = _SETTING_NAME.search(name) and _ORDINARY_VALUE.fullmatch(value)
+        if _SECRET_NAME.search(name) and not is_setting:
             # Also the token in "Bearer token", and each line of a private key.
             self.add_secret(value, value.rpartition(" ")[2], *value.splitlines())
+            if value in self._after_names:
+                self._after_names[value] += f"|{re.escape(name)}"
         elif len(value) >= 6:
             self._in_errors = _with_spellings(self._in_errors, value)
         if not _ID_NAME.search(name):
@@ -54,6 +68,7 @@ class Secrets:
         for user_info in _USER_INFO.findall(text):
             password = user_info.split(":", 1)[-1]
             self.add_secret(password, unquote(password))
+            self._add_in_context(f"{user_info}@", password)
         for name, value in _ASSIGNMENT.findall(text):
             if _SECRET_NAME.search(name):
                 self.add_secret(value, unquote(value))
@@ -75,21 +90,42 @@ class Secrets:
             # A password such as "postgres" is also an ordinary word, and hiding it would garble results.
             if len(value) >= (12 if value.isalpha() else 6):
                 self._in_data = _with_spellings(self._in_data, value)
+            elif value:
+                self._after_names.setdefault(value, _PASSWORD_NAME)
+
+    def _add_in_context(self, context: str, secret: str) -> None:
+        """A password that is too ordinary to hide everywhere is still hidden where it stands as one."""
+        if ":" in context and secret not in self._in_data:
+            self._in_data = _with_spellings(self._in_data, context)
+            self._in_errors = _with_spellings(self._in_errors, context)
+
+    def _hidden_after_names(self, text: str) -> str:
+        for secret, names in self._after_names.items():
+            if secret in text:
+                pattern = rf"""((?i:{names})\\?["']?\s?[=:]\s?\\?["']?){re.escape(secret)}(?![\w-])"""
+                text = re.sub(pattern, rf"\1{HIDDEN}", text)
+        return text
+
+    def _field(self, name: Any, value: Any) -> Any:
+        names = self._after_names.get(value) if isinstance(value, str) else None
+        return HIDDEN if names and re.search(f"(?i:{names})$", str(name)) else self.data(value)
 
     def message(self, text: str, limit: int = 2000) -> str:
         """Outside text made fit for an error. It is cut last, so that no half of a secret is left."""
-        text = _replace(_CONTROL.sub("", text), self._in_errors).strip()
-        return text if len(text) <= limit else f"{text[: limit // 2]} ... {text[-limit // 2 :]}"
+        text = self._hidden_after_names(_replace(_CONTROL.sub("", text), self._in_errors)).strip()
+        if len(text) <= limit:
+            return text
+        return f"{text[: limit // 2]} [... {len(text) - limit:,} characters left out] {text[-limit // 2 :]}"
 
     def data(self, value: Any) -> Any:
-        if not self._in_data:
+        if not self._in_data and not self._after_names:
             return value
         if isinstance(value, str):
-            return _replace(value, self._in_data)
+            return self._hidden_after_names(_replace(value, self._in_data))
         if isinstance(value, list):
             return [self.data(item) for item in value]
         if isinstance(value, dict):
-            return {self.data(key): self.data(item) for key, item in value.items()}
+            return {self.data(key): self._field(key, item) for key, item in value.items()}
         return value
 
 
@@ -148,6 +184,7 @@ def _looks_random(word: str) -> bool:
 
 def _with_spellings(known: list[str], value: str) -> list[str]:
     spellings = {value, quote(value, safe=""), quote_plus(value), json.dumps(value)[1:-1]}
+    spellings.add(base64.b64encode(value.encode(errors="replace")).decode())
     return sorted({*known, *spellings}, key=len, reverse=True)
 
 

@@ -4,14 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
+from decimal import Decimal
 from typing import Any
 
-from .dates import read_date
+from .dates import doubt_about, read_date
 from .numbers import Number, is_code, read_number
 from .sheets import TableError
 
 _MISSING = frozenset(("", "-", "–", "—", "n/a", "na", "nan", "null", "none", "#n/a"))
 _DIGIT = re.compile(r"\d")
+_DOTTED = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+_IP_ADDRESS = re.compile(r"[12]?[0-9]{1,2}(?:\.[12]?[0-9]{1,2}){3}")
 _TRUTHS = {"true": True, "false": False}
 _QUESTIONS = {
     "number": ("a decimal point or a decimal comma", 'decimal="." or decimal=","'),
@@ -26,20 +29,29 @@ class _Column:
     kind: str = "text"
     readings: dict[str, Any] = field(default_factory=dict)
     """Of each text that is a number or a date, its value by the first convention and by the second."""
+    remark: str = ""
 
     def proofs(self) -> dict[int, str]:
         """For each convention, a cell that only it can read."""
         return {int(one[0] is None): text for text, one in self.readings.items() if one[0] is None or one[1] is None}
 
 
+def is_missing(cell: Any) -> bool:
+    return type(cell) is str and cell.lower() in _MISSING
+
+
 def typed(
     columns: dict[str, Sequence[Any]], lines: Sequence[int], delimiter: str, decimal: str | None, day_first: bool | None
-) -> list[list[Any]]:
-    """`lines` holds each row's number in the file."""
+) -> tuple[list[list[Any]], list[str]]:
+    """Each column's values, and remarks on their types. `lines` holds each row's number in the file."""
     read = [_read(name, cells) for name, cells in columns.items()]
+    if decimal != ".":
+        read = list(map(_kept_apart, read))
+    read = [_unless_doubtful(column, is_said_to_be_dates=day_first is not None) for column in read]
     given = {"number": ".,".index(decimal) if decimal else None, "date": None if day_first is None else 1 - day_first}
     proven = {kind: {way for one in read if one.kind == kind for way in one.proofs()} for kind in _QUESTIONS}
-    return [_values(one, _convention(one, given.get(one.kind), proven, lines, delimiter)) for one in read]
+    values = [_values(one, _convention(one, given.get(one.kind), proven, lines, delimiter)) for one in read]
+    return values, [one.remark for one in read if one.remark]
 
 
 def _read(name: str, cells: Sequence[Any]) -> _Column:
@@ -49,8 +61,8 @@ def _read(name: str, cells: Sequence[Any]) -> _Column:
         return _Column(name, cells, "truth", {text: (_TRUTHS[text.lower()],) * 2 for text in texts})
     natives = sum(type(cell) is not str for cell in distinct)
     with_digits = [text for text in texts if len(text) < 60 and _DIGIT.search(text)]
-    if any(map(is_code, with_digits)):
-        return _Column(name, [str(cell) if type(cell) is int else cell for cell in cells])
+    if any(map(is_code, with_digits)) or (with_digits and all(map(_IP_ADDRESS.fullmatch, with_digits))):
+        return _Column(name, _as_text(cells))
     for kind, reader in ("number", read_number), ("date", read_date):
         if not any(map(reader, with_digits[:: 1 + len(with_digits) // 200])):
             continue
@@ -62,6 +74,36 @@ def _read(name: str, cells: Sequence[Any]) -> _Column:
         if readings and count >= len(texts) - len(readings) and count >= 9 * (len(with_digits) - len(readings)):
             return _Column(name, cells, kind, readings)
     return _Column(name, cells, "native" if natives else "text")
+
+
+def _as_text(cells: Sequence[Any]) -> list[Any]:
+    return [str(cell) if type(cell) in (int, Decimal) else cell for cell in cells]
+
+
+def _kept_apart(column: _Column) -> _Column:
+    """As text, if numbers would make one value of two, as of the versions 1.1 and 1.10."""
+    if column.kind != "number" or not all(map(_DOTTED.fullmatch, column.readings)):
+        return column  # A sign, a currency or a comma shows that they are amounts.
+    spellings: dict[str, str] = {}
+    for text in column.readings:
+        shortest = text.rstrip("0")
+        if "." not in text or shortest.endswith("."):
+            continue
+        first = spellings.setdefault(shortest, text)
+        if first != text:
+            remark = f'{column.name!r} is text, as it has {first} and {text}; pass decimal="." if they are numbers'
+            return _Column(column.name, _as_text(column.cells), remark=remark)
+    return column
+
+
+def _unless_doubtful(column: _Column, *, is_said_to_be_dates: bool) -> _Column:
+    """As text, if a date would rest on a guess that the order of day and month does not settle."""
+    if column.kind != "date" or is_said_to_be_dates:
+        return column
+    for text in column.readings:
+        if doubt := doubt_about(text):
+            return _Column(column.name, column.cells, remark=f"{column.name!r} is text, as {text} {doubt}")
+    return column
 
 
 def _convention(

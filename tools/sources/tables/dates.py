@@ -10,8 +10,9 @@ from dateutil import parser
 _CLOCK = (
     r"(?:(?:T|,? +)(?P<clock>\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?))?))?"
 )
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?P<month>(?i:{'|'.join(_MONTHS)})[A-Za-z]{{0,6}})\.?"
+_NAMES = "january|february|march|april|may|june|july|august|september|october|november|december"
+_MONTHS = [name[:3] for name in _NAMES.split("|")]
+_MONTH = rf"(?P<month>(?i:{_NAMES}|{'|'.join(_MONTHS)}|sept))\.?"
 _WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 _DAY, _YEAR = r"(?P<day>\d{1,2})(?:st|nd|rd|th|\.)?", r"(?P<year>\d{4}|\d\d)"
 _CLEAR = [
@@ -24,6 +25,8 @@ _CLEAR = [
 ]
 # With points, a short year needs the other parts in full, or 1.2.10 would be a date.
 _EITHER = re.compile(rf"(?!\d\.\d\d?\.\d\d$|\d\d\.\d\.\d\d$)(\d{{1,2}})([-/.])(\d{{1,2}})\2{_YEAR}{_CLOCK}")
+_THREE_PAIRS = re.compile(r"\d\d?-\d\d?-\d\d")
+_EITHER_CENTURY = range(30, 69)  # Excel puts these years in the 1900s, and strptime in the 2000s.
 
 
 class Day(NamedTuple):
@@ -45,6 +48,17 @@ def read_date(text: str) -> Day | None:
             number = int(month) if month.isdigit() else _MONTHS.index(month[:3].lower()) + 1
             return Day(moment, moment) if (moment := _moment(found, number, int(found["day"]))) else None
     return None
+
+
+def doubt_about(text: str) -> str:
+    """Why a text that reads as a date may mean something else, with the fix."""
+    found = next(filter(None, (pattern.fullmatch(text) for pattern in (_EITHER, *_CLEAR))))
+    year = found["year"]
+    if len(year) == 2 and int(year) in _EITHER_CENTURY:
+        return f"may be in 19{year} or 20{year}; pass day_first for dates from 1969 to 2068"
+    if _THREE_PAIRS.fullmatch(text):
+        return "may be a code, or start with its year; pass day_first if it is a date that ends in its year"
+    return ""
 
 
 def _moment(found: re.Match[str], month: int, day: int) -> date | None:

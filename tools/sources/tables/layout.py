@@ -8,19 +8,32 @@ from itertools import islice
 from typing import Any
 
 from ..formats.limits import UNCOMPUTED
+from .columns import is_missing
 from .dates import read_date
-from .numbers import read_number
+from .numbers import is_code, read_number
 from .sheets import Sheet, TableError, column_letters
 
 _SAMPLE_ROWS = 200
 _PREAMBLE_ROWS = 30
+_COMMENT = re.compile(r"```|#|[^:]{1,30}: ")
+_RULE = re.compile(r"[-=_`]{3,}")
 Line = tuple[int, list[Any]]  # A row's number in the file, and its cells.
+
+
+@dataclass(frozen=True)
+class Aside:
+    """A row that is not a record, or may not be."""
+
+    number: int
+    kind: str  # Such as "a total".
+    doubt: str = ""  # Why it may be a record after all.
 
 
 @dataclass(frozen=True)
 class Layout:
     names: list[str]
     lines: list[Line]
+    asides: list[Aside]
 
 
 def is_label(cell: Any) -> bool:
@@ -35,28 +48,39 @@ def _is_all_labels(row: list[Any]) -> bool:
     return all(cell == "" or is_label(cell) for cell in row)
 
 
+def _is_blank(row: list[Any]) -> bool:
+    """Empty, or a line that is drawn across the table."""
+    return all(cell == "" or (type(cell) is str and _RULE.fullmatch(cell)) for cell in row)
+
+
 def find_table(sheet: Sheet, header_row: int | None) -> Layout:
     """`header_row` counts from 1, and 0 means that there is none."""
     _fill_merged(sheet)
-    lines = [(number, row) for number, row in enumerate(sheet.rows, 1) if _filled(row)]
+    lines = [(number, row) for number, row in enumerate(sheet.rows, 1) if not _is_blank(row)]
     if not lines:
-        return Layout([], [])
+        return Layout([], [], [])
     if header_row and header_row not in (number for number, _ in lines):
         raise TableError(f"Row {header_row} is empty, so it cannot be the header.")
-    top = _header_row(lines) if header_row is None else header_row
-    header, top = _header(sheet, top) if top else ([], 0)
-    repeated = sheet.rows[top - 1] if top else None
-    body = [line for line in lines if line[0] > top and line[1] != repeated]
+    first = _header_row(lines) if header_row is None else header_row
+    header, top = _header(sheet, first) if first else ([], 0)
+    above = [line for line in lines if line[0] < first and header_row is None]
+    asides = [Aside(number, "a title" if _filled(row) == 1 else "above the header") for number, row in above]
+    body = [line for line in lines if line[0] > top]
+    if _filled(header) > 1:
+        body = _without_repeats(body, sheet.rows[top - 1], top)
+    if header_row is None and _may_be_the_header(body, header):
+        raise _unclear_header(first, body[0][0])
     if header and len(body) > 1 and _holds_units(body[0][1], body[1][1]):
-        del body[0]
+        number, row = body[0]
+        asides.append(Aside(number, "units", "may hold units or a record" if row[0] and row[0][0].isalnum() else ""))
     if (second := _second_table(body)) is not None:
         if header_row is None:
             raise TableError(
                 f"A second table seems to start at row {body[second][0]}. "
                 f"Pass header_row={top} or header_row={body[second][0]} to read one of them."
             )
+        asides += [Aside(number, "a second table") for number, _ in body[second:]]
         body = body[:second]
-    body = _without_footnotes(body, header)
     if sheet.delimiter and header and (wide := next((n for n, row in body if any(row[len(header) :])), None)):
         raise TableError(
             f"Row {wide} has more cells than the header in row {top}. "
@@ -69,14 +93,54 @@ def find_table(sheet: Sheet, header_row: int | None) -> Layout:
     used = [index for index in range(width) if header[index] or any(row[index] != "" for _, row in body)]
     if len(used) < width:
         body = [(number, [row[index] for index in used]) for number, row in body]
-    return Layout(_distinct([header[index] or column_letters(index) for index in used]), body)
+    return Layout(_distinct([header[index] or column_letters(index) for index in used]), body, asides)
+
+
+def _without_repeats(body: list[Line], header: list[Any], top: int) -> list[Line]:
+    """Files that were joined repeat their header. In another order, it would put values under the wrong names."""
+
+    def folded(row: list[Any]) -> list[str]:
+        return [str(cell).casefold() for cell in row if cell != ""]
+
+    names = folded(header)
+    kept = []
+    for number, row in body:
+        first = next(cell for cell in row if cell != "")
+        if str(first).casefold() not in names or sorted(folded(row)) != sorted(names):
+            kept.append((number, row))
+        elif folded(row) != names:
+            raise TableError(
+                f"Row {number} repeats the header of row {top} in another order. "
+                "Put the columns in one order, or save each table as a file of its own."
+            )
+    return kept
+
+
+def _may_be_the_header(body: list[Line], header: list[str]) -> bool:
+    """The first row is full of words, and one of them stands above nothing but values."""
+    if len(body) < 3 or _filled(body[0][1]) < max(2, _filled(header)) or not _is_all_labels(body[0][1]):
+        return False
+    for column, name in enumerate(body[0][1]):
+        cells = [row[column] for _, row in body[1:_SAMPLE_ROWS] if column < len(row) and not is_missing(row[column])]
+        is_word = name[:1].isalpha() and not is_missing(name)
+        if is_word and cells and not any(map(is_label, cells)):
+            return True
+    return False
+
+
+def _unclear_header(one: int, other: int) -> TableError:
+    return TableError(f"The header may be row {one} or row {other}. Pass header_row={one} or header_row={other}.")
 
 
 def _fill_merged(sheet: Sheet) -> None:
-    """A label or a date that spans rows holds for each. A number stays in the first, or sums would count it again."""
+    """What spans rows holds for each. An amount stays in the first, or sums would count it again."""
     for (top, left), (bottom, _) in sheet.merged:
         rows = [row for row in sheet.rows[top : bottom + 1] if left < len(row)]
-        if rows and (is_label(cell := rows[0][left]) or isinstance(cell, date)):
+        if not rows:
+            continue
+        cell = rows[0][left]
+        is_key = type(cell) is int and not _filled(rows[0][:left])  # A year or an order's number, which leads its row.
+        if is_key or is_label(cell) or isinstance(cell, date) or (type(cell) is str and is_code(cell)):
             for row in rows[1:]:
                 if _filled(row):
                     row[left] = cell
@@ -88,6 +152,12 @@ def _header_row(lines: list[Line]) -> int:
         labels = next((index for index, (_, row) in enumerate(lines) if not _is_all_labels(row)), 0)
         has_title = len(lines) > 2 and lines[1][0] - lines[0][0] > 1 and lines[2][0] - lines[1][0] == 1
         start = labels - 1 if 0 < labels <= 4 else int(has_title)
+        if start and (lines[start][0] - lines[start - 1][0] == 1 or start != labels - 1):
+            raise _unclear_header(lines[0][0], lines[start][0])
+        plain = (number for number, row in lines[start:] if not _COMMENT.match("".join(map(str, row))))
+        first_plain = next(plain, lines[start][0])
+        if first_plain != lines[start][0]:
+            raise _unclear_header(lines[start][0], first_plain)
     else:
         usual = max(widths, key=lambda width: (widths[width], width))
         start = next(index for index, (_, row) in enumerate(lines) if _filled(row) > max(1, usual / 2))
@@ -177,19 +247,6 @@ def _second_table(body: list[Line]) -> int | None:
                 return index
         last_full, is_apart = row, False
     return None
-
-
-def _without_footnotes(body: list[Line], header: list[str]) -> list[Line]:
-    """Closing lines of one text each, set apart by an empty row."""
-    end = len(body)
-    if _filled(header) > 1:
-        for index in range(len(body) - 1, 0, -1):
-            number, row = body[index]
-            if _filled(row) > 1 or not _is_all_labels(row):
-                break
-            if number - body[index - 1][0] > 1:
-                end = index
-    return body[:end]
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from decimal import Decimal
 from typing import NamedTuple
 
 _CURRENCY = (
@@ -15,7 +16,7 @@ _WRITTEN = re.compile(
     rf"(?P<close>\))?(?P<trailing>-)?\s*(?P<after>%|{_CURRENCY})?"
 )
 _PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,40})(?:\.(?:[0-9]{1,2}|[0-9]{4,40}))?")
-_CODE = re.compile(r"0[0-9][0-9 ]*|\+[0-9][0-9 ]{7,}")
+_CODE = re.compile(r"0[0-9][0-9 ]*|0[0-9]+\.[0-9]+|\+[0-9][0-9 ]{7,}")
 _SPACES = re.compile("['’ \u00a0\u202f]")
 _GROUPED = {
     mark: re.compile(
@@ -29,8 +30,8 @@ _GROUPED = {
 class Number(NamedTuple):
     """Its value if the decimal mark is a point, and if it is a comma. None where that mark cannot be meant."""
 
-    by_point: int | float | None
-    by_comma: int | float | None
+    by_point: int | Decimal | None
+    by_comma: int | Decimal | None
     unit: str = ""
 
 
@@ -43,7 +44,7 @@ def read_number(text: str) -> Number | None:
     if not text.isascii() and not re.search("[²³¹⁰-₉]", text):  # Full-width digits, but 5² is not 52.
         text = unicodedata.normalize("NFKC", text)
     if _PLAIN.fullmatch(text):
-        return Number(float(text), None) if "." in text else Number(int(text), int(text))
+        return Number(Decimal(text), None) if "." in text else Number(int(text), int(text))
     is_bracketed = text.startswith("(") and text.endswith(")")  # An accountant's minus.
     if not (found := _WRITTEN.fullmatch(text[1:-1] if is_bracketed else text)):
         return None
@@ -60,9 +61,9 @@ def read_number(text: str) -> Number | None:
     return None if by_point is None and by_comma is None else Number(by_point, by_comma, unit)
 
 
-def _value(sign: str, digits: str, power: int, mark: str) -> int | float | None:
+def _value(sign: str, digits: str, power: int, mark: str) -> int | Decimal | None:
     if not _GROUPED[mark].fullmatch(digits) or digits.count(mark) > 1:
         return None
     whole, _, fraction = digits.partition(mark)
     whole = sign + re.sub("[.,_]", "", whole)
-    return float(f"{whole}.{fraction}e{power}") if fraction or power else int(whole)
+    return Decimal(f"{whole}.{fraction}e{power}") if fraction or power else int(whole)

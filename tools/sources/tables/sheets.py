@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -45,11 +46,16 @@ def from_workbook(parsed: dict[str, Any], most_rows: int | None = None) -> list[
 def _cell(written: Any) -> Any:
     if type(written) is list:
         return _MOMENTS[written[0]](written[1])
+    if type(written) is float:
+        return Decimal(repr(written))
     return written.replace("\u00a0", " ").strip() if type(written) is str else written
 
 
 def from_text(text: str, most_rows: int | None = None) -> Sheet:
     text = text.replace("\u00a0", " ")  # It looks like a space, but a filter would not match it.
+    # Files that were joined keep their byte-order marks, and DOS programs end a file with Ctrl-Z.
+    text = text.replace("\ufeff", "").removesuffix("\x1a")
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # The default refuses a cell of over 128 kB.
     if declared := re.match(r'(?i)"?sep=(.)"?[,;\t]*\n', text):
         delimiter, text = declared[1], text[declared.end() - 1 :]  # Its line stays, so that rows keep their numbers.
     else:
@@ -60,10 +66,16 @@ def from_text(text: str, most_rows: int | None = None) -> Sheet:
         for row in islice(_reader(text, delimiter, strict=True), most_rows):
             if (cells := cells + (len(row) or 1)) > MAX_CELLS:
                 raise Unreadable(TOO_MANY_CELLS)
-            rows.append(list(map(str.strip, row)))
+            rows.append(list(map(_unwrapped, row)))
     except csv.Error as error:
         raise TableError(f"Row {len(rows) + 1} is not valid CSV ({error}). Check its quotation marks.") from None
     return Sheet(rows, delimiter=delimiter)
+
+
+def _unwrapped(cell: str) -> str:
+    """Exports write `="007"` so that Excel keeps the zeros."""
+    cell = cell.strip()
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2 else cell
 
 
 def _reader(text: str, delimiter: str, strict: bool) -> Any:

@@ -1,0 +1,1 @@
+"""Decides whether a text is a plan, and whether it may run."""

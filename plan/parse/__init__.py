@@ -1,0 +1,1 @@
+"""Cuts a reply into statements, and reads the papers' notations and literal calls."""

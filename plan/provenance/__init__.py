@@ -1,0 +1,1 @@
+"""Follows what comes from tools through a plan."""

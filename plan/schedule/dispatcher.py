@@ -1,0 +1,299 @@
+"""Decides, for each call that a pass meets, whether it has a result, starts now, awaits approval or has to wait."""
+
+import builtins
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from ...configs import Settings
+from ..errors import FailedError, PlanError, RefusedError, Stopped, TooManyCallsError
+from ..exact_arguments import exact_arguments
+from ..interpret.limits import Meter
+from ..interpret.links import Links
+from ..interpret.lookahead import CLOCK, Blocked, Lookahead
+from ..interpret.scopes import MISSING, Frame
+from ..ledger import FINISHED, Ledger, Task, call_key
+from ..schema import fit_arguments, plainest
+from ..syntax import LLM, Site, Step
+from ..values import UNKNOWN, from_tool, to_json
+from .runner import Host
+
+_WORK_PER_CALL = 100
+_WORTH_KEEPING = 10_000
+_MOST_STARTS = 1000  # In one pass. The rest are only counted, so that a fan-out past the limit is refused at once.
+
+
+@dataclass(frozen=True)
+class Round:
+    """Which plan of the run this is."""
+
+    number: int
+    draft: str
+    began: datetime
+    mends: int
+    """The first of the stopped plans whose calls it reuses. Its own number, if it mends none."""
+    is_native: bool = False
+    """Whether its steps are the tool calls of one reply, which are independent."""
+
+
+@dataclass(slots=True)
+class _Call:
+    task: Task
+    is_recorded: bool  # In the ledger, or about to be.
+    is_started: bool = False
+    is_held: bool | None = None
+    value: Any = MISSING  # The plan's own copy of the result.
+
+
+class Dispatcher:
+    def __init__(
+        self, host: Host, ledger: Ledger, settings: Settings, round: Round, look: Lookahead, meter: Meter
+    ) -> None:
+        self.is_checked: bool | None = None  # Whether the whole plan has passed the checker, once that is known.
+        self.has_counted = False
+        self.tasks_by_step: dict[str, dict[str, Task]] = {}
+        self.texts: dict[int, str] = {}  # Of large results, by the id of the plan's copy.
+        self.raised: dict[str, Task] = {}  # The calls whose exceptions the plan has met.
+        self.links = Links()
+        self._host = host
+        self._ledger = ledger
+        self._settings = settings
+        self._round = round
+        self._look = look
+        self._meter = meter
+        self._calls: dict[tuple[str, int], _Call] = {}
+        self._overlapping: dict[Site, list[Task]] = defaultdict(list)
+        self._met = {"calls": 0}  # In a dict, so that looking ahead can take it back.
+        self.begin(is_idle=False)
+
+    def begin(self, *, is_idle: bool) -> None:
+        """A pass is settling if nothing is in flight, so that it may be the last."""
+        self.starting: list[Task] = []
+        self.reusing: list[Task] = []
+        self.held: list[Task] = []
+        self.unmade: list[Task] = []
+        self.awaited: Task | None = None  # What the walk itself is blocked on.
+        self.is_full = False
+        self.has_found_work = False
+        self._is_idle = is_idle
+
+    def call(self, site: Site, given: Any, frame: Frame, *, insists: bool) -> Any:
+        """The result, or UNKNOWN. `given` is UNKNOWN if an argument is."""
+        look = self._look
+        if self._met["calls"] >= self._settings.max_tasks:
+            raise TooManyCallsError(self._settings.max_tasks)
+        self.is_full = self.is_full or len(self.starting) >= _MOST_STARTS
+        if self.is_full and self.has_counted:
+            raise Blocked
+        call = None
+        if given is not UNKNOWN and not self.is_full:
+            meet = self._write if site.is_write else self._read
+            call = meet(site, given, frame, insists)
+        if call and call.task.is_early and look.order.is_sure:
+            call.task.is_early = False
+            self._host.changed(call.task)
+        if call and self._has_ended(call.task, site):
+            return self._deliver(call, site)
+        if not look.is_ahead:
+            self.awaited = call and call.task
+        look.miss()
+        look.touch(self._met)["calls"] += 1
+        self._hold_back_later_calls(site, is_under_way=bool(call and call.is_started))
+        return UNKNOWN
+
+    def new_task(self, site: Site, step: Step, place: str, args: dict[str, Any]) -> Task:
+        tool = site.tool
+        key = call_key(tool.name, args)
+        plain = plainest(tool, args)
+        return Task(
+            plan=self._round.number,
+            draft=self._round.draft,
+            place=place,
+            key=key,
+            meaning=key if plain is args else call_key(tool.name, plain),
+            step=step.name,
+            line=step.line,
+            tool=tool.name,
+            source=tool.source,
+            effect="write" if tool is not LLM and self._host.counts_as_write(tool) else "read",
+            is_write=site.is_write,
+            args=args,
+            derived=[name for name in args if name in site.derived or None in site.derived],
+            needs=sorted(step.needs),
+        )
+
+    def _has_ended(self, task: Task, site: Site) -> bool:
+        """Among writes that overlap, a failure counts only once the others have finished."""
+        if task.status == "ok":
+            return True
+        others = self._overlapping.get(site, ())
+        return task.status in FINISHED and all(
+            other.status not in ("waiting", "approved", "running") for other in others
+        )
+
+    def _hold_back_later_calls(self, site: Site, *, is_under_way: bool) -> None:
+        order = self._look.order
+        if order.halted and not is_under_way:
+            return  # It will never be made, so nothing waits for it.
+        if site.is_write:
+            order.fenced.add(site.tool.group)
+        if site.is_write and site.tool.overlaps and is_under_way:
+            order.overlapping.add(site)
+        else:
+            order.blocked.add(site.tool.group)
+
+    def _read(self, site: Site, given: dict[str, Any], frame: Frame, insists: bool) -> _Call | None:
+        look = self._look
+        tool = site.tool
+        order = look.order
+        if order.halted == "failure" or (tool is not LLM and tool.group in order.fenced):
+            return None
+        call = self._find(site, given, frame, "" if tool is LLM else look.past.get(tool.group, ""))
+        task = call.task
+        if task.status in FINISHED or call.is_started or order.halted:
+            return call
+        if tool.steers and not order.is_sure:
+            return call  # It cannot be taken back, so it waits until Python is here.
+        if not call.is_recorded:
+            if made := self._ledger.earlier(task, self._round.mends, insists=insists):
+                return self._reuse(call, made)
+            task.is_early = not order.is_sure
+        if not self._host.hands_over(task):
+            self._start(call)
+        elif not order.is_searching_ahead:
+            self.held.append(task)
+        return call
+
+    def _write(self, site: Site, given: dict[str, Any], frame: Frame, insists: bool) -> _Call | None:
+        order = self._look.order
+        if self.is_checked is False:
+            self._look.miss()
+            order.halted = "failure"
+        is_free = self.is_checked and order.lets_start(site)
+        may_be_held = self._is_idle and not order.is_searching_ahead and self._host.may_hold(site.tool)
+        if not (is_free or order.halted or may_be_held):
+            return None
+        call = self._find(site, given, frame, "")
+        task = call.task
+        if call.is_recorded:
+            is_allowed = not order.halted or (order.halted == "rejection" and task.status == "approved")
+            if task.status == "pending":
+                self.held.append(task)
+            elif task.status in ("approved", "waiting") and is_free and is_allowed:
+                self._start_write(call, site)
+            return call
+        if order.halted:
+            self.unmade.append(task)
+            return None
+        if made := self._ledger.earlier(task, self._round.mends, insists=insists):
+            return self._reuse(call, made) if is_free else None
+        if self._host.hands_over(task):
+            if is_free:
+                self.held.append(task)
+            return call
+        if call.is_held is None:
+            call.is_held = self._host.holds(task)
+        if call.is_held:
+            self.held.append(task)
+        elif is_free:
+            self._start_write(call, site)
+        return call
+
+    def _find(self, site: Site, given: dict[str, Any], frame: Frame, after: str) -> _Call:
+        place = f"{site.number}{frame.path}@{after}"
+        further = self.links.further_arguments(site)
+        key = place, hash(repr(to_json(given | further)))
+        if not (call := self._calls.get(key)):
+            try:
+                task = self.new_task(site, self._look.step, place, fit_arguments(site.tool, given) | further)
+                task.exact = exact_arguments(site.tool, given, task.args)
+            except RefusedError:
+                raise
+            except PlanError as error:
+                task = self.new_task(site, self._look.step, place, {})
+                task.status = "error"
+                task.error = error.message
+            task.after = after
+            recorded = self._ledger.at(task)
+            call = self._calls[key] = _Call(recorded or task, bool(recorded))
+            if recorded or task.error:
+                self._assign_to_step(call.task)
+        if call.task.error and not call.is_recorded:
+            call.is_recorded = not self._look.is_ahead
+            if call.is_recorded:
+                self.reusing.append(call.task)
+            elif site.is_write:
+                self.unmade.append(call.task)
+            raise PlanError(call.task.error)
+        return call
+
+    def _start_write(self, call: _Call, site: Site) -> None:
+        if call.is_started:
+            return
+        if self._look.order.is_in_part and self._ledger.has_other_write_at(call.task):
+            raise RefusedError(
+                f"{call.task.tool} was already called here, with arguments that another part has since changed. "
+                "The parts of parallel() and each() must not depend on each other: use a `for` loop."
+            )
+        if site.tool.overlaps:
+            self._overlapping[site].append(call.task)
+        self._start(call)
+
+    def _start(self, call: _Call) -> None:
+        call.is_started = call.is_recorded = True
+        self.starting.append(call.task)
+        self.has_found_work |= self._look.is_ahead
+        self._assign_to_step(call.task)
+
+    def _reuse(self, call: _Call, made: Task) -> _Call:
+        entry = replace(call.task, status="reused", reuses=made.id, args={}, exact="")
+        self._ledger.add(entry)
+        self.reusing.append(entry)
+        call.task = made
+        call.is_started = call.is_recorded = True
+        self._assign_to_step(made)
+        return call
+
+    def _assign_to_step(self, task: Task) -> None:
+        self.tasks_by_step.setdefault(self._look.step.name, {})[task.id] = task
+
+    def _deliver(self, call: _Call, site: Site) -> Any:
+        look = self._look
+        task = call.task
+        if task.status not in ("ok", "error") or task.unknown_outcome:  # No `try` may hide this from the user.
+            return look.stop(Stopped(f"{task.tool}: {task.error}", "unknown" if task.unknown_outcome else task.status))
+        look.touch(self._met)["calls"] += 1
+        past = look.touch(look.past)
+        past[CLOCK] = max(past[CLOCK], task.ended_at)
+        if site.is_write:
+            past[site.tool.group] = task.id
+        if task.status == "error":
+            raise self._error(task)
+        if call.value is MISSING:
+            call.value = from_tool(self._host.copy_of_result(task))
+            if self._meter.result_sizes is not None and len(task.value) > _WORTH_KEEPING:
+                self._meter.result_sizes[id(call.value)] = len(task.value)
+                self.texts[id(call.value)] = task.value
+        self.links.note(site, task, call.value)
+        self._meter.earn(_WORK_PER_CALL + len(task.value))
+        return call.value
+
+    def _error(self, task: Task) -> PlanError:
+        if not task.tries:
+            return PlanError(task.error or "")
+        if not self._look.is_ahead:
+            self.raised[task.id] = task
+        error = FailedError(f"{task.tool}: {task.error}", _exception(task))
+        error.calls.add(task.id)
+        return error
+
+
+def _exception(task: Task) -> Exception:
+    """What the tool raised, as far as the ledger knows it."""
+    name, colon, words = (task.error or "").partition(": ")
+    if not (colon and task.raised and name.isidentifier()):
+        name = "ToolError"
+        words = task.error or ""
+    kind = getattr(builtins, task.raised or "Exception")
+    return type(name, (kind,), {"__str__": lambda self: words})(words)

@@ -1,0 +1,247 @@
+"""Runs a plan while it streams: makes a pass whenever text or a result arrives, and starts the calls that it finds."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Coroutine
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ...configs import Settings
+from ..errors import PlanError, TooManyCallsError
+from ..interpret.interpreter import Interpreter, Output
+from ..interpret.limits import Meter
+from ..interpret.lookahead import Lookahead
+from ..ledger import FINISHED, Ledger, Task
+from ..syntax import Step
+from ..values import NotYet
+from .dispatcher import Dispatcher, Round
+from .runner import Host, Runner
+
+# After looking ahead in vain, wait so many times as long as that took. So time grows linearly, however long the plan.
+_MOST_PATIENCE = 2
+_MOST_PATIENCE_IN_A_CHAIN = 32
+REUSED = "Not made again, but reused from the plan that stopped: {}. To repeat a call, wrap it in again(...)."
+
+
+@dataclass
+class StepRun:
+    step: Step
+    status: Literal["ok", "error", "skipped"]
+    value: Any
+    is_data: bool
+    error: PlanError | None
+    printed: str
+    notes: list[str]
+    tasks: list[Task]  # Those that Python would have reached, reused ones too.
+
+
+@dataclass
+class Outcome:
+    steps: list[StepRun]
+    output: Output
+    variables: dict[str, Any] = field(default_factory=dict)  # As Python would have left them.
+    texts: dict[int, str] = field(default_factory=dict)  # Of large results that are unchanged, by id.
+    loaded: list[str] = field(default_factory=list)  # The variables of earlier plans that it may have changed.
+    is_out_of_date: bool = False  # Whether a reused result is older than a write that came before it here.
+
+
+class Scheduler:
+    def __init__(self, host: Host, ledger: Ledger, settings: Settings, round: Round) -> None:
+        self._host = host
+        self._ledger = ledger
+        self._settings = settings
+        self._round = round
+        self._runner = Runner(host, settings)
+        self._look = Lookahead(round.began.timestamp())
+        self._meter = Meter(settings, self._look.maybe_changed)
+        self._dispatcher = Dispatcher(host, ledger, settings, round, self._look, self._meter)
+        self._interpreter = Interpreter(
+            self._look,
+            self._meter,
+            self._dispatcher,
+            round.began.tzinfo,
+            settings.max_nesting,
+            is_native=round.is_native,
+        )
+        self._group = asyncio.TaskGroup()
+        self._news = asyncio.Event()
+        self._in_flight = 0
+        self._patience = 1
+        self._next_look = 0.0
+        self._loaded: list[str] = []
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def run(self, steps: AsyncIterator[Step | bool]) -> None:
+        """`steps` ends with whether the whole plan passed the checker. Returns when nothing more can move."""
+        try:
+            async with self._group:
+                self._group.create_task(self._read(steps))
+                while await self._news.wait():
+                    self._news.clear()
+                    if not self._advance():
+                        break
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            if self._timer:
+                self._timer.cancel()
+
+    def outcome(self) -> Outcome:
+        """Read from the last pass, which is still ahead if the walk was stopped."""
+        dispatcher = self._dispatcher
+        interpreter = self._interpreter
+        self._look.roll_back()
+        for task in dispatcher.held:
+            self._enter(task, "pending")
+        failures = interpreter.failed | self._look.failures
+        uncaught = {call for error in failures.values() for call in error.calls}
+        for task in dispatcher.raised.values():
+            task.was_caught = task.id not in uncaught
+        variables = {name: value for name, value in interpreter.top.scope.names.items() if self._is_data(value)}
+        steps = [self._step_run(step, failures.get(step.name)) for step in interpreter.steps]
+        outcome = Outcome(steps, interpreter.output, variables, dispatcher.texts if self._meter.result_sizes else {})
+        outcome.loaded = self._loaded
+        met = [task for run in steps for task in run.tasks]
+        outcome.is_out_of_date = self._ledger.is_out_of_date(met, self._round.number)
+        if not (dispatcher.held or self._host.has_questions()):
+            self._skip_the_rest(steps)
+        return outcome
+
+    async def _read(self, steps: AsyncIterator[Step | bool]) -> None:
+        variables = self._interpreter.top.scope.names
+        seen = set[str]()
+        async for step in steps:
+            if isinstance(step, Step):
+                for name in step.reads:
+                    if name not in seen and name not in variables:
+                        await self._load(name, seen)
+                seen |= step.reads | ({*step.binds} if step.is_assignment else set())
+                self._interpreter.add(step)
+                self._dispatcher.has_counted = False
+            else:
+                self._dispatcher.is_checked = step
+                self._next_look = 0
+            self._news.set()
+
+    async def _load(self, name: str, seen: set[str]) -> None:
+        variables = self._interpreter.top.scope.names
+        for loaded, (value, size) in (await self._host.earlier_results(name)).items():
+            if loaded not in seen and loaded not in variables:
+                variables[loaded] = value
+                self._loaded.append(loaded)
+                self._meter.earn(size)
+
+    def _advance(self) -> bool:
+        """Says whether there is more to wait for."""
+        dispatcher = self._dispatcher
+        has_free_slots = dispatcher.is_full and self._in_flight < 2 * self._settings.max_concurrency
+        may_look = has_free_slots or (time.perf_counter() >= self._next_look and not dispatcher.is_full)
+        if self._runner.stopped:
+            return bool(self._in_flight) or dispatcher.is_checked is None
+        if may_look or not dispatcher.awaited or dispatcher.awaited.status in FINISHED or not self._in_flight:
+            self._pass(may_look=may_look, is_idle=False)
+        if dispatcher.is_checked is not None and not self._in_flight and not self._runner.stopped:
+            self._pass(may_look=True, is_idle=True)
+            if not self._in_flight:
+                return False
+        if not (may_look or self._timer or dispatcher.is_full):
+            self._timer = asyncio.get_running_loop().call_later(self._next_look - time.perf_counter(), self._wake)
+        return bool(self._in_flight) or dispatcher.is_checked is None
+
+    def _pass(self, *, may_look: bool, is_idle: bool) -> None:
+        look = self._look
+        dispatcher = self._dispatcher
+        meter = self._meter
+        awaited = dispatcher.awaited
+        work_left = meter.left
+        was_full = dispatcher.is_full
+        look.roll_back()
+        look.begin(meter, may_look=may_look)
+        dispatcher.begin(is_idle=is_idle)
+        self._interpreter.walk()
+        if look.is_ahead:  # Neither looking ahead nor coming back to the same place counts as the plan's work.
+            now = time.perf_counter()
+            can_use_more = 1 < self._in_flight < 2 * self._settings.max_concurrency
+            most = _MOST_PATIENCE if can_use_more else _MOST_PATIENCE_IN_A_CHAIN
+            self._patience = 1 if dispatcher.has_found_work else min(4 * self._patience, most)
+            self._next_look = now + self._patience * (now - look.ahead_since)
+            dispatcher.has_counted |= dispatcher.is_full
+        dispatcher.is_full |= was_full and not look.is_ahead
+        meter.left = work_left if awaited and awaited is dispatcher.awaited else look.work_left or meter.left
+        if too_many := next((e for e in look.failures.values() if isinstance(e, TooManyCallsError)), None):
+            self._runner.stopped = too_many.message
+            dispatcher.starting = []
+            dispatcher.held = []
+        for task in dispatcher.reusing:
+            self._launch(task, self._host.record(task))
+        for task in dispatcher.starting:
+            self._launch(task, self._runner.run(task))
+        if not is_idle or self._in_flight:
+            look.roll_back()  # Text that arrives may bind variables.
+
+    def _launch(self, task: Task, work: Coroutine[Any, Any, None]) -> None:
+        if task.id not in self._ledger.tasks:
+            self._ledger.add(task)
+            self._host.changed(task)
+        self._in_flight += 1
+        self._group.create_task(work).add_done_callback(self._landed)
+
+    def _landed(self, _: object) -> None:
+        self._in_flight -= 1
+        self._news.set()
+
+    def _wake(self) -> None:
+        self._timer = None
+        self._next_look = 0
+        self._news.set()
+
+    def _is_data(self, value: Any) -> bool:
+        """Whether it can be shown and stored."""
+        try:
+            self._meter.reserve(self._meter.size(value, data_only=True))
+        except (NotYet, PlanError):
+            return False
+        return True
+
+    def _step_run(self, step: Step, error: PlanError | None) -> StepRun:
+        output = self._interpreter.output
+        walked = self._interpreter.walked
+        met = self._dispatcher.tasks_by_step.get(step.name, {}).values()
+        tasks = [task for task in met if task.id in self._ledger.tasks and not task.is_early]
+        reused = Counter(task.tool for task in tasks if task.plan < self._round.number and task.tries)
+        calls = ", ".join(tool if count == 1 else f"{tool} ({count} calls)" for tool, count in reused.items())
+        return StepRun(
+            step=step,
+            status="error" if error else "ok" if step.name in walked or output.ending else "skipped",
+            value=walked.get(step.name),
+            is_data=self._is_data(walked.get(step.name)),
+            error=error,
+            printed="".join(output.printed.get(step.name, ())),
+            notes=output.notes.get(step.name, []) + ([REUSED.format(calls)] if reused else []),
+            tasks=tasks,
+        )
+
+    def _skip_the_rest(self, steps: list[StepRun]) -> None:
+        """Enter the calls that a failure kept from being made, so that the model and the user hear of them."""
+        failed = next((run.step.name for run in steps if run.error), "the plan")
+        cause = f"Skipped, because {failed} failed."
+        by_name = {run.step.name: run for run in steps}
+        for task in self._dispatcher.unmade:
+            by_name[task.step].tasks.append(self._enter(task, task.status if task.error else "skipped", cause))
+        for run in steps:
+            has_calls = run.tasks or self._dispatcher.tasks_by_step.get(run.step.name)
+            for site in run.step.sites.values() if run.status != "ok" and not has_calls else ():
+                run.tasks.append(self._enter(self._dispatcher.new_task(site, run.step, "unmade", {}), "skipped", cause))
+        for task in self._ledger.tasks.values():
+            if task.status in ("waiting", "approved"):
+                self._enter(task, "skipped", cause)
+
+    def _enter(self, task: Task, status: Any, error: str | None = None) -> Task:
+        if task.id not in self._ledger.tasks:
+            self._ledger.add(task)
+        task.status = status
+        task.error = task.error or error
+        task.started = task.ended = self._host.clock()
+        self._host.changed(task)
+        return task

@@ -1,0 +1,1 @@
+"""Model calls, tool calls, gates and budgets."""

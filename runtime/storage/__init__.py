@@ -1,0 +1,1 @@
+"""All that is kept in checkpoints and stores, with its migrations."""

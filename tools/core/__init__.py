@@ -1,0 +1,1 @@
+"""What Planfold knows of a tool, and how it calls one."""
