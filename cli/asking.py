@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from ..runtime.execution.gates import HELD_NOTE
 from .plain import counted, say
 
 Action = dict[str, Any]
@@ -46,14 +47,18 @@ def how_to_declare_a_read(undeclared: Sequence[str]) -> str:
     )
 
 
+def needs_asking(action: Action, always: list[str]) -> bool:
+    return action["name"] not in always or HELD_NOTE in action.get("description", "")
+
+
 def ask(actions: list[Action], always: list[str]) -> list[Decision]:
     """`always` has the tools that need no question, and is added to. Raises EOFError if the user closes the input."""
-    open_actions = [action for action in actions if action["name"] not in always]
+    open_actions = [action for action in actions if needs_asking(action, always)]
     if not open_actions:
         return [_APPROVE] * len(actions)
     show_waiting(open_actions)
     if len(open_actions) == 1:
-        return [_APPROVE if action["name"] in always else _decide(action, always) for action in actions]
+        return [_decide(action, always) if needs_asking(action, always) else _APPROVE for action in actions]
     tools = {action["name"] for action in open_actions}
     if len(tools) == 1:
         choice = _choose("Run them? [y]es to all, [n]o to all, [o]ne by one, [a]lways, for this tool: ", "ynoa")
@@ -63,7 +68,7 @@ def ask(actions: list[Action], always: list[str]) -> list[Decision]:
         _allow(tools.pop(), always)
     decisions = []
     for action in actions:
-        if action["name"] in always or choice == "y":
+        if choice in ("y", "a") or not needs_asking(action, always):
             decisions.append(_APPROVE)
         elif choice == "n":
             decisions.append(_REJECT)

@@ -21,6 +21,7 @@ from ..configs.model_options import secrets_in
 from ..configs.paths import cache_dir
 from ..graphs.factory import Graph, create_agent
 from ..retrieval.store import key_of
+from ..runtime.execution.gates import ALWAYS_KEY
 from ..runtime.storage.plan_cache import SCOPE_KEY
 from . import asking
 from .history import LOCK_SECONDS, History, StoredRun
@@ -46,6 +47,8 @@ class Driver:
         settings = Settings.load(config, **options)
         if "approve_writes" not in settings.model_fields_set:
             settings = settings.model_copy(update={"approve_writes": not args.yes})
+        if "approve_held_calls" not in settings.model_fields_set:
+            settings = settings.model_copy(update={"approve_held_calls": True})
         self.settings = settings
         apis = key_of(settings.model_dump_json(include={"apis"})).hex()
         if stored and not stored.has_ended and stored.command["apis"] != apis:  # Its writes could go to another server.
@@ -64,7 +67,9 @@ class Driver:
             command["withheld"] = [name for name, value in table.items() if any(secrets_in({name: value}))]
             options["model_options"] = {name: table[name] for name in table if name not in command["withheld"]}
         self.run = StoredRun(stored.id if stored else secrets.token_hex(4), command, stored.record if stored else {})
-        self._config: RunnableConfig = {"configurable": {"thread_id": self.run.id, SCOPE_KEY: "command line"}}
+        self._config: RunnableConfig = {
+            "configurable": {"thread_id": self.run.id, SCOPE_KEY: "command line", ALWAYS_KEY: self._always}
+        }
         self._loop = asyncio.Runner()  # One loop for every turn, since async clients are tied to theirs.
         self._held = self._history.holding(self.run.id)
         self._streamed, self._has_begun_calls = "", False
@@ -114,7 +119,7 @@ class Driver:
         replies: Replies = {}
         for one in waiting:
             actions = asking.actions_in(one.value)
-            is_allowed = bool(actions) and all(action["name"] in self._always for action in actions)
+            is_allowed = bool(actions) and not any(asking.needs_asking(action, self._always) for action in actions)
             if not is_allowed:
                 self._explain_undeclared(actions)
             if is_allowed or asking.can_ask():

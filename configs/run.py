@@ -33,7 +33,14 @@ class SchedulerSettings(BaseModel):
         "auto", description="When an MCP server may open the browser for a sign-in. 'auto': only in a terminal."
     )
     approve_writes: bool = Field(False, description="Hold every call for approval, except those of declared reads.")
-    approve_replan_writes: bool = Field(False, description="Hold the writes of plans that follow results.")
+    second_look: bool = Field(True, description="Check the writes and URLs that may come from text in a result.")
+    approve_held_calls: bool = Field(False, description="Pause for approval of a call that the second look holds.")
+    approve_replan_writes: bool = Field(False, description="Strict mode: a person takes the second look's place.")
+    trusted_tools: list[str] = Field([], description="Patterns for tools and sources whose results no stranger writes.")
+
+    @property
+    def takes_approvals(self) -> bool:
+        return self.approve_writes or self.approve_held_calls or self.approve_replan_writes
 
 
 class BudgetSettings(BaseModel):

@@ -22,7 +22,7 @@ from .application import Graph, application
 from .arguments import chosen_settings, require_no_intents, require_strategy
 from .foreign_threads import OwnGraph
 from .llm_compiler import build_llm_compiler
-from .middleware.agent import Middleware, app_schema, checked, langchain_agent, model_guard
+from .middleware.agent import Middleware, app_schema, asked_by_middleware, checked, langchain_agent, model_guard
 from .rewoo import build_rewoo
 
 Tools = Iterable[BaseTool | Callable[..., Any] | dict[str, Any]] | ToolIndex
@@ -65,7 +65,9 @@ def create_agent(
     if guard := model_guard(middleware):
         require_no_intents(settings, f"The middleware '{guard}'")
     instructions = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt
-    gates = Gates(interrupt_on, index.catalogue, settings)
+    if (asked := asked_by_middleware(middleware)) is not None:
+        settings = settings.model_copy(update={"approve_held_calls": True})
+    gates = Gates(interrupt_on, index.catalogue, settings, asked or ())
     agent = Agent(speakers_for(model, settings), index, settings, strategy, instructions, gates, name=name)
     before = _breakpoints(interrupt_before)
     after = _breakpoints(interrupt_after)

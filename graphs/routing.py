@@ -12,7 +12,8 @@ _MOST_ALIKE = 5  # Plans in a row with the same text and the same results.
 
 def after_retriever(node: NodeContext) -> None:
     run = node.run
-    run.next = "task_fetching_unit" if run.planning.origin in ("saved", "cache") and not run.plans else "planner"
+    is_written = run.planning.origin in ("saved", "cache", "approved") and not run.plans
+    run.next = "task_fetching_unit" if is_written else "planner"
 
 
 def after_approval(node: NodeContext) -> None:

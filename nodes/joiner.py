@@ -12,8 +12,11 @@ from ..prompts.observations import results_as_text
 from ..runtime.execution.answer_stream import AnswerStream
 from ..runtime.execution.context import NodeContext
 from ..runtime.execution.graph_state import Update
+from ..runtime.execution.held_calls import for_the_message, held_calls, question
+from ..runtime.execution.outside_text import note_what_was_shown
 from ..runtime.execution.replying import Replying
 from ..runtime.storage.draft import new_id
+from ..runtime.storage.outside_state import HeldCall
 from ..tools.core.threads import in_thread
 
 
@@ -44,15 +47,17 @@ def answer_message(node: NodeContext) -> AIMessage:
             run.ending.halt or f"Another plan is needed, but {limit}. Missing: {run.planning.missing or 'more calls'}"
         )
     run.ending.error = why_it_failed(node, answered=bool(answer))
-    run.ending.answer = node.redact(_final_words(node, answer))
+    held = [] if node.response_format else held_calls(node)  # A format has no place for a question.
+    run.ending.answer = node.redact(_final_words(node, answer, held))
+    facts: dict[str, Any] = {"held": for_the_message(node, held)} if held else {}
     if not (run.ending.is_worded_by_model and (reply := node.invocation.last_reply)):
-        facts = {} if run.ending.is_worded_by_model else {"is_worded_by_program": True}
+        facts |= {} if run.ending.is_worded_by_model else {"is_worded_by_program": True}
         metadata = marks(run.conversation.exchanges, **facts)
         return node.signed(AIMessage(run.ending.answer, id=f"answer-{new_id()}", response_metadata=metadata))
     # The provider's own message, unless that has reasoning or a secret in its text.
     content = reply.content if reply.text.strip() == run.ending.answer else run.ending.answer
     is_told = any(exchange != Exchange() for exchange in run.conversation.exchanges)
-    metadata = reply.response_metadata | (marks(run.conversation.exchanges) if is_told else {})
+    metadata = reply.response_metadata | (marks(run.conversation.exchanges, **facts) if is_told or facts else {})
     return node.signed(reply.model_copy(update={"content": content, "response_metadata": metadata}))
 
 
@@ -64,6 +69,7 @@ async def finish(node: NodeContext) -> Update:
         await in_thread(node.agent.index._learn, run.request, used & node.catalogue.by_name.keys())
     if not run.ending.error and node.plan_cache and not run.ending.ends_with_result:
         await node.plan_cache.keep(run.request, run.plans)
+    note_what_was_shown(node)
     run.conversation.exchanges = []
     return {"results": node.results.for_next_turn(), "ledger": "", "draft": None}
 
@@ -102,6 +108,8 @@ def why_it_failed(node: NodeContext, *, answered: bool) -> str | None:
     failures = run.plans[-1].failures if run.plans else []
     if node.budgets.spent:
         return node.budgets.describe(node.budgets.spent)
+    if held := sum(task.awaits_a_yes for task in tasks):
+        return f"{'A call was' if held == 1 else f'{held:,} calls were'} held, and not made."
     if run.ending.ends_with_result and not any(task.status == "error" and task.is_write for task in tasks):
         return None  # The calls after that result were not meant to be made.
     if not answered and (run.ending.halt or failures):
@@ -120,7 +128,7 @@ def why_it_failed(node: NodeContext, *, answered: bool) -> str | None:
     return None
 
 
-def _final_words(node: NodeContext, answer: str | None) -> str:
+def _final_words(node: NodeContext, answer: str | None, held: list[HeldCall]) -> str:
     run = node.run
     if answer:
         parts = [answer, run.ending.error if node.budgets.spent or run.ending.halt else None]
@@ -132,4 +140,5 @@ def _final_words(node: NodeContext, answer: str | None) -> str:
     # Said here, because a model might leave it out and the user must check.
     unknown = [task for task in node.ledger.tasks.values() if task.unknown_outcome]
     parts += [f"The outcome of {t.tool} with {clip(to_text(t.args), 200)} is unknown: check it." for t in unknown[:10]]
+    parts += [question(held)] if held else []
     return "\n\n".join(filter(None, parts))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice, takewhile
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 from langgraph.types import Overwrite
 
 from ..configs import UsageError
@@ -16,6 +16,8 @@ from ..retrieval.finder import Need
 from ..runtime.execution.call_log import calls_of_an_earlier_run, last_reply, without_calls
 from ..runtime.execution.context import NodeContext
 from ..runtime.execution.graph_state import Update
+from ..runtime.execution.held_calls import asked_before, plan_after_a_yes
+from ..runtime.execution.outside_text import note_messages, state_at_the_start
 from ..runtime.storage.draft import Draft
 from ..runtime.storage.run_state import RunState
 from ..tools.core.threads import in_thread
@@ -31,10 +33,10 @@ async def retriever(node: NodeContext) -> Update:
     update: Update = {"draft": None}
     if saved_plan is not None or not _continues(node.state.get("progress"), last_request(node.state["messages"])):
         update |= await _close_the_last_run(node)
-        if draft := begin(node, saved_plan):
+        draft = begin(node, saved_plan)
+        note_messages(node, update.get("messages", ()))
+        if draft:
             return update | {"draft": draft.model_dump()}
-        if any(isinstance(message, ToolMessage) for message in update.get("messages", ())):
-            node.run.informed_from = 0
     run = node.run
     if not run.plans and node.plan_cache and (cached := await node.plan_cache.find(run.request)):
         draft, tools = cached
@@ -46,23 +48,24 @@ async def retriever(node: NodeContext) -> Update:
 
 
 def begin(node: NodeContext, saved_plan: str | None, *, may_be_empty: bool = False) -> Draft | None:
-    """Starts a run, and returns its plan if that is a saved one."""
+    """Starts a run, and returns its plan if no model has to write that."""
     messages = node.state["messages"]
     request = last_request(messages)
     if saved_plan is not None and request is not (messages or [None])[-1]:
         request = None  # It belongs to an earlier turn.
     text = _request_text(request, may_be_empty=may_be_empty or saved_plan is not None)
-    # A summary can take the place of earlier results, and keep what was planted in them.
-    had_results = (node.state.get("progress") or {}).get("informed_from") is not None
-    node.begin(run := RunState(request=node.redact(text), request_id=request and request.id))
+    outside = state_at_the_start(node)
+    outside.asked = asked_before(messages, request)
+    node.begin(run := RunState(request=node.redact(text), request_id=request and request.id, outside=outside))
+    note_messages(node, messages)
     if saved_plan is not None:
         saved = read_saved(saved_plan)
         saved.require_same_tools(node.catalogue.by_plan_name)
         run.planning.origin = "saved"
         return Draft(text=saved.numbered_plan, values=saved.parameters)
-    if had_results or any(isinstance(message, ToolMessage) for message in messages):
-        run.informed_from = 0
-    return None
+    if draft := plan_after_a_yes(node):
+        run.planning.origin = "approved"
+    return draft
 
 
 async def offer_tools(node: NodeContext) -> None:

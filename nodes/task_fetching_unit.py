@@ -21,6 +21,7 @@ from ..runtime.execution.context import NodeContext
 from ..runtime.execution.edited_results import findings_without_edited
 from ..runtime.execution.graph_state import Update
 from ..runtime.execution.invocation import PlanBegins
+from ..runtime.execution.outside_text import note_what_was_shown
 from ..runtime.execution.plan_messages import plan_messages
 from ..runtime.execution.plan_report import plan_report
 from ..runtime.execution.tool_calls import ALREADY_DECIDED, ToolCaller
@@ -172,6 +173,7 @@ def _round(run: RunState, begun: PlanBegins | Draft) -> Round:
         began=datetime.fromtimestamp(began, run.now.tzinfo) if began else run.now,
         mends=mends,
         is_native=is_native,
+        exposure=0 if run.planning.origin in ("saved", "approved") else run.outside.exposure,
     )
 
 
@@ -205,8 +207,7 @@ async def _note_outcome(
     own = [task for done in outcome.steps for task in done.tasks]
     is_direct = caller.has_ended or (bool(draft.call_ids and own) and all(map(node.ends_the_run, own)))
     run.ending.ends_with_result = is_direct
-    if run.informed_from is None and any(task.status in ("ok", "error") and task.ended for task in tasks):
-        run.informed_from = len(run.plans)
+    note_what_was_shown(node)
 
     def write_down() -> dict[str, Entry]:
         if (safe := findings_without_edited(node, outcome)) is not None:

@@ -4,14 +4,19 @@ import hashlib
 import json
 import secrets
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal
 
+from .provenance.labels import STEERED
+from .provenance.prose import Exposure
 from .syntax import LLM
 
 Status = Literal["waiting", "pending", "approved", "running", "ok", "error", "skipped", "rejected", "reused"]
 FINISHED = ("ok", "error", "skipped", "rejected")
 UNMADE = ("waiting", "pending", "approved")
+NO_PLACE = "unmade"
+"""Of an entry that only says that a step named a tool, and never came to its arguments."""
+HELD = "Held, and not made: text from outside may have led to this call. The user is asked about it after your answer."
 UNKNOWN_OUTCOME = "Its outcome is unknown, so it is not repeated: check whether it took effect."
 
 
@@ -31,7 +36,10 @@ class Task:
     args: dict[str, Any]
     exact: str = ""  # Those of them that JSON cannot hold. See exact_arguments.py.
     after: str = ""  # For a read, the write that came last before it.
-    derived: list[str] = field(default_factory=list)
+    sources: dict[str, list[str]] = field(default_factory=dict)  # From the label of each argument that has one.
+    decided_by: list[str] = field(default_factory=list)  # From the labels of the branches and loops around it.
+    exposure: int = Exposure.NONE  # Of the model that planned it.
+    is_held: bool = False  # Whether it lacks a second look's yes.
     needs: list[str] = field(default_factory=list)
     id: str = field(default_factory=lambda: f"call_{secrets.token_hex(10)}")
     status: Status = "waiting"
@@ -39,6 +47,7 @@ class Task:
     shown: Any = None  # The result as the run record has it.
     links: dict[str, str] = field(default_factory=dict)  # That came with the result, by relation.
     remarks: list[str] = field(default_factory=list)  # That came with the result, for the model.
+    holds_prose: bool | None = None  # Its result or its error, once that has been worked out.
     has_more_to_say: bool = False  # Whether a remark is the server's own, which no plan could have foreseen.
     is_error_shaped: bool = False  # As {"error": ...} is.
     error: str | None = None
@@ -62,6 +71,16 @@ class Task:
     def is_llm(self) -> bool:
         return self.tool == LLM.name and self.source == LLM.source
 
+    @property
+    def is_steered(self) -> bool:
+        """Whether an `llm()` step that read outside text has had a say in it."""
+        return any(STEERED in sources for sources in (self.decided_by, *self.sources.values()))
+
+    @property
+    def awaits_a_yes(self) -> bool:
+        """Whether it was held where nobody could approve it, so that the answer has to ask."""
+        return self.is_held and self.error == HELD
+
     def as_entry(self) -> dict[str, Any]:
         """Without the fields that have their defaults, as most do. Migration tells a task's version by `ended_at`."""
         return {
@@ -77,7 +96,9 @@ class Task:
 
 
 _ALWAYS = ("id", "ended_at", "shown")
-_DEFAULTS = {part.name: part.default for part in fields(Task)}
+_DEFAULTS = {
+    part.name: part.default if part.default_factory is MISSING else part.default_factory() for part in fields(Task)
+}
 
 
 def call_key(tool: str, args: dict[str, Any]) -> str:
@@ -162,9 +183,10 @@ class Ledger:
                 return True
         return False
 
-    def claim_left_over(self, call: Task, before: int) -> bool:
-        """Whether this call was in a plan before that number, and has never been made. Only one copy of it can be."""
+    def claim_left_over(self, call: Task) -> bool:
+        """Whether this call was planned before any result, and has never been made. Only one copy of it can be."""
         tasks = [task for tasks in self._by_meaning.get(call.meaning, {}).values() for task in tasks]
-        if any(task.tries for task in tasks) or not any(task.plan < before for task in tasks):
+        planned = (task for task in tasks if task.place != NO_PLACE and not (task.exposure or task.is_steered))
+        if any(task.tries for task in tasks) or not any(planned):
             return False
         return self._left_over.setdefault(call.meaning, call.id) == call.id

@@ -68,8 +68,17 @@ class Site(Opaque):
     number: int
     tool: Tool
     is_write: bool  # Whether its calls keep their place in the order, as all but declared reads do.
-    derived: frozenset[str | None] = frozenset()  # The arguments that another call's output decides. None is for `**`.
     name: str = "tool"
+
+
+class Quoted(ast.expr):
+    """A part of an `llm()` prompt. The checker puts it in, and it is marked as data if it comes from a tool."""
+
+    _fields = ("value",)
+    value: ast.expr
+
+    def __init__(self, value: ast.expr) -> None:
+        self.value = value
 
 
 Kind = Literal["value", "answer", "join", "find_tools"]

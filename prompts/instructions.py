@@ -47,7 +47,10 @@ class PlanEditor:
 
 
 class Prompter:
-    """How a capable model is prompted. All that differs for a small one overrides this, in small_model.py."""
+    """How a capable model is prompted. All that differs for a small one overrides this, in small/prompter.py."""
+
+    can_judge = True
+    """Whether the model's yes in a second look is worth anything."""
 
     def __init__(self, settings: Settings, window: int, inputs: Container[str]) -> None:
         """`window` is in tokens, and `inputs` names what the model takes beside text, as its profile does."""

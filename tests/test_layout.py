@@ -52,7 +52,7 @@ def test_no_modules_import_each_other_in_a_circle():
 @pytest.mark.parametrize(
     ("folder", "inside"),
     [
-        ("plan", ["schedule", "check", "provenance", "parse", "interpret"]),
+        ("plan", ["schedule", "check", "parse", "interpret", "provenance"]),
         ("runtime", ["execution", "storage"]),
         ("tools", ["sources", "core"]),
     ],

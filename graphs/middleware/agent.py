@@ -51,6 +51,13 @@ def model_guard(middleware: Sequence[Middleware]) -> str | None:
     return next((one.name for one in hooked if not _is_harmless(one)), None)
 
 
+def asked_by_middleware(middleware: Sequence[Middleware]) -> set[str] | None:
+    """The tools whose every call is put to a person. None if no middleware asks a person at all."""
+    asking = [one for one in middleware if isinstance(one, built_in.HumanInTheLoopMiddleware)]
+    plain = (one for one in asking if type(one) is built_in.HumanInTheLoopMiddleware)
+    return {name for one in plain for name, rule in one.interrupt_on.items() if "when" not in rule} if asking else None
+
+
 def app_schema(middleware: Sequence[Middleware], state_schema: type | None) -> AppSchema:
     schemas = [state_schema, *(one.state_schema for one in middleware)]
     return AppSchema({"messages", *(key for schema in schemas if schema for key in fields_of(schema))})

@@ -11,6 +11,7 @@ from ...prompts.exchanges import marks
 from ...runtime.execution.call_log import last_reply
 from ...runtime.execution.context import NodeContext
 from ...runtime.execution.graph_state import Update
+from ...runtime.execution.second_look import SecondLook
 from ...runtime.execution.tool_calls import ALREADY_DECIDED
 from ...runtime.execution.waves import native_task
 
@@ -19,7 +20,8 @@ def ask_for_approvals(node: NodeContext) -> Update | None:
     message, made = last_reply(node.state["messages"])
     node.begin_if_none()
     calls = [call for call, result in made if not result]
-    held = [(call, task) for call in calls if node.holds(task := _task_of(node, call))]
+    look = SecondLook(node)
+    held = [(call, task) for call in calls if look.needs_a_person(task := _task_of(node, call))]
     if not (message and held):
         return None
     decisions = ask_for_decisions(node, [task for _, task in held])
@@ -51,7 +53,7 @@ async def refusal_without_approval(node: NodeContext, call: ToolCall) -> ToolMes
             raise PlanfoldError(ALREADY_DECIDED)
         return None
     node.begin_if_none()
-    if not node.holds(_task_of(node, call)):
+    if not SecondLook(node).needs_a_person(_task_of(node, call)):
         return None
     text = "This call needs a person's approval, and nobody has approved it as it stands."
     return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")

@@ -9,8 +9,10 @@ from langgraph.constants import TAG_NOSTREAM
 
 from ...models.client import Prompt
 from ...models.langgraph_compat import streams_messages
+from ...plan.provenance.prose import Exposure
 from ...prompts.situation import Situation
 from ...prompts.transcript import joined
+from ...runtime.execution.outside_text import has_a_providers_result, note_what_was_shown
 from ...runtime.execution.replying import Asking, Replying
 from ...runtime.execution.structured import Format
 from ...runtime.storage.draft import Draft
@@ -36,11 +38,16 @@ class ModelAsking:
         setup.require_runnable(agent)
         self.node.speakers = setup.speakers_for(ask.model)
         self.node.system = request.system_message
+        self.node.model_messages = self.messages
+        # A provider's tool may be run by a hook.
+        named = [tool.get("function", tool).get("name") for tool in self._tools if isinstance(tool, dict)]
+        self.other_tools = {*named, *setup.agent.index.catalogue.by_name}
         self.node.response_format = None if request.response_format is None else Format(request.response_format)
 
     async def ask(self, role: Role, messages: list[BaseMessage]) -> tuple[Draft | None, AIMessage]:
         """There is no draft if the reply has tool calls of its own, or is an answer that is empty or cut."""
         node = self.node
+        note_what_was_shown(node)
         # A provider that is held to a format cannot write a plan, so the planner is only told of it.
         self._was_insisting = is_insisting = bool(node.response_format) and (role == "joiner" or not node.catalogue)
         situation = self._situation(role, messages)
@@ -64,6 +71,8 @@ class ModelAsking:
         replying = Replying(node, role, Asking(situation, models, adapt, is_quiet or may_lack_format))
         draft = await replying.task
         message = replying.message
+        if has_a_providers_result(message):
+            node.run.outside.exposure = Exposure.PROSE.value
         has_calls = message.tool_calls or message.invalid_tool_calls
         is_unfinished = not message.text.strip() or (draft.cut and draft.kind == "answer")
         if node.budgets.spent_on_models or not (has_calls or is_unfinished):

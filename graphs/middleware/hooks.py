@@ -11,7 +11,7 @@ from langchain.agents.middleware import (
     ModelResponse,
     ToolCallRequest,
 )
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.config import get_config
 from langgraph.types import Command
 
@@ -37,7 +37,8 @@ class PlanningRun(_Hooks):
 
     def before_agent(self, state: Any, runtime: Any) -> Update:
         key = self._setup.agent.schema.key
-        return {key("opening"): {"saved_plan": state.get(key("saved_plan"))}}
+        inputs = [message.id for message in state["messages"] if isinstance(message, HumanMessage)]
+        return {key("opening"): {"saved_plan": state.get(key("saved_plan")), "inputs": inputs}}
 
     async def abefore_agent(self, state: Any, runtime: Any) -> Update:
         return self.before_agent(state, runtime)

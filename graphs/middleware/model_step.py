@@ -91,14 +91,14 @@ class ModelStep:
 
     async def _retrieve(self) -> None:
         run = self._node.run
-        if run.planning.origin != "saved":
+        if run.planning.origin not in ("saved", "approved"):
             await offer_tools(self._node)
         routing.after_retriever(self._node)
 
     async def _plan(self) -> AIMessage | None:
         draft, message = await self._asking.ask("planner", self._messages())
         if not draft:
-            return self._as_it_came(message)
+            return await self._as_it_came(message)
         if draft.kind == "plan":
             self._run_next(draft)
         elif self._asking.lacks_format(draft):
@@ -131,7 +131,7 @@ class ModelStep:
         if run.ending.answer is None and node.is_worth_joining:
             draft, message = await self._asking.ask("joiner", self._messages())
             if not draft:
-                return self._as_it_came(message)
+                return await self._as_it_came(message)
             if draft.kind == "plan" and run.planning.may_replan:
                 routing.after_joiner(node)
                 self._run_next(draft)
@@ -153,12 +153,12 @@ class ModelStep:
         self._node.run.ending.answer = ""  # Hooks may yet redact it, so it is read from the message when the run ends.
         return self._asking.in_format(message)
 
-    def _as_it_came(self, message: AIMessage) -> AIMessage | None:
+    async def _as_it_came(self, message: AIMessage) -> AIMessage | None:
         """LangChain deals with the model's own tool calls, and with an empty or cut reply, as it always does."""
         node = self._node
         run = self._node.run
         run.next = "joiner"
-        if not self._waves.admit_native_calls(message):
+        if not await self._waves.admit_native_calls(message, self._asking.other_tools):
             return self._answer()
         if any(exchange.model_dump(exclude_defaults=True) for exchange in run.conversation.exchanges):
             message.response_metadata |= marks(run.conversation.exchanges)

@@ -21,7 +21,7 @@ class PlanningMiddleware(PlanningRun, PlanningSteps):
     ) -> "PlanningMiddleware":
         # LangChain adds a graph node for each hook that a class has, so only an agent that needs approvals gets one.
         chosen = settings or getattr(index, "settings", None)
-        has_gates = isinstance(chosen, Settings) and (chosen.approve_writes or chosen.approve_replan_writes)
+        has_gates = isinstance(chosen, Settings) and chosen.takes_approvals
         kind: Any = _WithApprovals if has_gates and cls is PlanningMiddleware else cls
         return super().__new__(kind)
 

@@ -12,9 +12,9 @@ from ..interpret.builtins import BUILTINS
 from ..interpret.footprint import footprint
 from ..parse.notation import Notation
 from ..parse.reader import Reader, Statement
-from ..provenance.influence import Influence
-from ..provenance.origins import mark_origins
 from ..syntax import ENDINGS, LLM, Kind, Step, Tool
+from .arguments import prepare_arguments
+from .dependencies import note_dependencies
 from .inspection import Inspection, Names
 from .parameters import assigned_names, with_values
 
@@ -43,7 +43,6 @@ class Checker:
         self._values = values or {}
         self._is_gated = is_gated
         self._names = Names({name: frozenset([name]) for name in known})
-        self._influence = Influence(self._names.needs)
         self._reader = Reader(settings.max_plan_chars, is_code=is_code)
         self._notation = Notation(self._names.needs, settings.max_nesting)
         self._step_names: set[str] = set()
@@ -141,11 +140,10 @@ class Checker:
             inspection.shapes[name] = inspection.last_shape
         source = _source(node) or statement.text
         touched = footprint([node], inspection.sites)
-        needs = mark_origins(node, name, names.needs, inspection.sites, inspection.calls)
-        self._influence.mark(node, inspection.sites, inspection.calls)
+        needs = note_dependencies(name, touched, names.needs, is_assignment=isinstance(node, ast.Assign))
+        prepare_arguments(inspection.sites, inspection.calls)
         for bound in touched.assigns:
             names.shapes.pop(bound, None)
-            names.needs.setdefault(bound, frozenset())
         names.shapes |= {bound: inspection.shapes[bound] for bound in touched.assigns & inspection.shapes.keys()}
         mutates = bool(assigned.mutates) or assigned.mutates_arguments or not isinstance(node, ast.Assign | ast.Expr)
         binds = sorted(touched.assigns | {changed for changed, _ in touched.mutates if changed in names.needs})

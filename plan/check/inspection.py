@@ -15,9 +15,9 @@ from ..interpret.expressions import EXPRESSIONS
 from ..interpret.interpreter import STATEMENTS, imported
 from ..interpret.methods import METHODS
 from ..interpret.operators import BINARY
-from ..provenance.origins import Arguments, replace_argument
 from ..schema import UNKNOWN, Shape, bind_arguments, fit_arguments, parameter_name, require
 from ..syntax import LLM, Site, Tool
+from .arguments import Arguments, replace_argument
 
 LLM_TYPES = re.compile(r"str|int|float|bool|dict|list|list\[(str|int|float|bool|dict)\]")
 _ADVICE = {
@@ -260,7 +260,7 @@ class Inspection:
     def _site(self, node: ast.expr, tool: Tool) -> None:
         # Later calls may read the state that a Command updates.
         is_write = tool is not LLM and (tool.effect != "read" or tool.updates_state or self._is_gated(tool))
-        self.sites[node] = Site(self._names.site_count, tool, is_write, frozenset([None]))
+        self.sites[node] = Site(self._names.site_count, tool, is_write)
         self._names.site_count += 1
 
     def _read_names(self, tree: ast.AST) -> set[str]:

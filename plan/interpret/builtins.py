@@ -30,8 +30,7 @@ from .limits import Meter
 from .methods import require_quick_codec
 
 Takes = Literal["data", "text", "items", "iterators"]
-QUOTE = "quote data"
-TO_TEXT = "to text"  # Put in by the checker. The space keeps a plan from naming them.
+TO_TEXT = "to text"  # Put in by the checker. The space keeps a plan from naming it.
 
 
 @dataclass(eq=False, repr=False)
@@ -314,7 +313,7 @@ BUILTINS: dict[str, Any] = {
     **_own(round=_round),
     **_metered(sum=_fold(operators.ADD, 0), pow=operators.power),
     **_metered("text", format=lambda meter, value, spec="": operators.format_value(meter, value, None, spec)),
-    **_own("text", **{QUOTE: lambda v: v if isinstance(v, int | float) else quote(v), TO_TEXT: to_text}),
+    **_own("text", **{TO_TEXT: to_text}),
     "str": _class(str, _str, "text", **_from(str, "maketrans")),
     "bytes": Builtin("bytes", _bytes, is_metered=True, kind=bytes, members=_from(bytes, "fromhex")),
     "dict": _class(dict, _dict, **_from(dict, "fromkeys")),

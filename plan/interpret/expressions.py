@@ -7,9 +7,11 @@ from functools import partial
 from typing import Any
 
 from ..errors import PlanError, RefusedError, clip
+from ..provenance.labels import Label
+from ..syntax import Quoted
 from ..values import UNKNOWN, NotYet, Opaque, data_of, known, shape
 from . import operators
-from .builtins import BUILTINS, Builtin
+from .builtins import BUILTINS, Builtin, quote
 from .iteration import Iteration
 from .limits import viewed
 from .methods import field, has_method
@@ -23,28 +25,44 @@ class Expressions(Iteration):
         if type(node) is ast.Constant:
             return node.value
         look = self.look
-        if (value := frame.done.get(node, MISSING)) is MISSING:
+        flow = self.flow
+        if done := frame.done.get(node):
+            value = done[0]
+            flow.read |= done[1]
+        else:
             self.meter.spend()
+            outer = flow.read
+            control = flow.control
+            flow.read = 0
             try:
                 value = _HANDLERS[type(node)](self, node, frame)
             except NotYet:
                 value = UNKNOWN
+            finally:
+                label = flow.read
+                flow.read = label | outer
+                flow.control = control
             if not look.is_ahead:
-                frame.done[node] = value
-        return (
-            look.miss()
-            if value is UNKNOWN or (look.maybe_changed and id(viewed(value)) in look.maybe_changed)
-            else value
-        )
+                frame.done[node] = value, label
+        if flow.changed:
+            flow.note(viewed(value))
+        if value is UNKNOWN or (look.maybe_changed and id(viewed(value)) in look.maybe_changed):
+            return look.miss()
+        return value
 
     def assign(self, target: ast.expr, value: Any, frame: Frame) -> None:
         if isinstance(target, ast.Name):
-            self.look.touch(frame.scope.owner(target.id))[target.id] = value
+            scope = frame.scope.holder(target.id)
+            label = self.flow.read | self.flow.control
+            self.look.touch(scope.names)[target.id] = value
+            if label != scope.labels.get(target.id, 0):
+                self.look.touch(scope.labels)[target.id] = label
             return
         try:
             if isinstance(target, ast.Subscript):
                 owner, key = self.owner_and_key(target, frame)
-                self.look.touch(owner)[key] = self.items(value, frame, target) if isinstance(key, slice) else value
+                given = self.items(value, frame, target) if isinstance(key, slice) else value
+                self.look.change(owner)[key] = given
             else:
                 self._unpack(target, value, frame)
         except NotYet:
@@ -66,18 +84,23 @@ class Expressions(Iteration):
         defaults = {name.arg: self.evaluate(value, frame) for name, value in pairs}
         return Closure(node, frame.scope, defaults, getattr(node, "name", "lambda"))
 
-    def spread(self, nodes: list[ast.expr], frame: Frame) -> list[Any]:
-        """The items of a list or an argument list, with each `*items` opened."""
+    def spread(self, nodes: list[ast.expr], frame: Frame, labels: list[Label] | None = None) -> list[Any]:
+        """The items of a list or an argument list, with each `*items` opened. `labels` gets one for each."""
         items = []
         is_whole = True
         for node in nodes:
-            if not isinstance(node, ast.Starred):
-                items.append(self.evaluate(node, frame))
-                continue
+            outer = self.flow.begin()
             try:
-                items += self.items(self.evaluate(node.value, frame), frame, node)
+                if isinstance(node, ast.Starred):
+                    items += self.items(self.evaluate(node.value, frame), frame, node)
+                else:
+                    items.append(self.evaluate(node, frame))
             except NotYet:
                 is_whole = False  # The rest is still evaluated, for its calls.
+            finally:
+                label = self.flow.end(outer)
+            if labels is not None:
+                labels += [label] * (len(items) - len(labels))
         return items if is_whole else UNKNOWN
 
     def _unpack(self, target: ast.expr, value: Any, frame: Frame) -> None:
@@ -97,8 +120,11 @@ class Expressions(Iteration):
     def _name(self, node: ast.Name, frame: Frame) -> Any:
         if node in self.sites:
             return self.sites[node]
-        if (value := frame.scope.find(node.id)) is MISSING and (value := BUILTINS.get(node.id, MISSING)) is MISSING:
+        scope = frame.scope.holder(node.id)
+        value = scope.names.get(node.id, MISSING)
+        if value is MISSING and (value := BUILTINS.get(node.id, MISSING)) is MISSING:
             raise undefined(node.id)
+        self.flow.read |= scope.labels.get(node.id, 0)
         return value
 
     def _named(self, node: ast.NamedExpr, frame: Frame) -> Any:
@@ -171,6 +197,7 @@ class Expressions(Iteration):
             except NotYet:
                 return self.look.skip(frame.scope, *node.comparators[position:])
             left = right
+            self.flow.decide(self.flow.read)
         return True
 
     def _is_so(self, op: ast.cmpop, left: Any, right: Any, frame: Frame, node: ast.expr) -> bool:
@@ -191,7 +218,7 @@ class Expressions(Iteration):
             factory = owner.default_factory  # It is Python's own class if the dict comes from an earlier plan.
             factory = BUILTINS[factory.__name__] if isinstance(factory, type) else factory
             made = self.call(factory, [], {}, self.inner(node, frame))
-            self.look.touch(owner)[key] = made
+            self.look.change(owner)[key] = made
         elif isinstance(owner, Stream | Generator):
             owner = self.peek(owner, frame, node)
         found = operators.index(owner, key)
@@ -220,6 +247,12 @@ class Expressions(Iteration):
         spec = self.evaluate(node.format_spec, frame) if node.format_spec else ""
         value = self.settled(value, frame, node)
         return operators.format_value(self.meter, value, chr(node.conversion) if node.conversion > 0 else None, spec)
+
+    def _quoted(self, node: Quoted, frame: Frame) -> Any:
+        value = self.settled(self.evaluate(node.value, frame), frame, node)
+        self.meter.read(value)
+        is_data = self.flow.is_data(self.flow.read) and not isinstance(value, int | float)
+        return self.meter.admit(quote(value)) if is_data else value
 
 
 def method(name: str) -> Builtin:
@@ -260,6 +293,7 @@ _HANDLERS: dict[type, Callable[[Expressions, Any, Frame], Any]] = {
     ast.Attribute: Expressions._attribute,
     ast.JoinedStr: Expressions._text,
     ast.FormattedValue: Expressions._formatted,
+    Quoted: Expressions._quoted,
     ast.Call: lambda self, node, frame: self.call_node(node, frame),
 }
 EXPRESSIONS = {*_HANDLERS, ast.Constant, ast.Starred}

@@ -39,13 +39,13 @@ def footprint(nodes: Iterable[ast.AST], sites: Mapping[ast.AST, Site]) -> Footpr
     for node in nodes:
         _visit(node, found, sites)
     if found.mutates:  # After `row = rows[0]`, a change to `row` is a change to `rows`.
-        aliases = [(name, _names(value, sites)) for node in nodes for name, value, binds in flows(node) if binds]
+        aliases = [(name, _names(value, sites)) for node in nodes for name, value in _bindings(node)]
         _follow_aliases(found, aliases)
     return found
 
 
-def flows(tree: ast.AST) -> Iterator[tuple[str, ast.AST, bool]]:
-    """Each name that is given something, with what, and whether it is bound to it or only made to hold it."""
+def _bindings(tree: ast.AST) -> Iterator[tuple[str, ast.AST]]:
+    """Each name that is bound, with the expression that its value is or is a part of."""
     for node in ast.walk(tree):
         match node:
             case ast.Assign(targets=targets, value=value):
@@ -56,15 +56,9 @@ def flows(tree: ast.AST) -> Iterator[tuple[str, ast.AST, bool]]:
                 targets = [target]
             case ast.Match(subject=value):
                 targets = [case.pattern for case in node.cases]
-            case ast.AugAssign(target=owner) | ast.Call(func=ast.Attribute(value=owner)):
-                if isinstance(node, ast.AugAssign) or getattr(node.func, "attr", "") in MUTATORS:
-                    yield from ((name, node, False) for name in _roots(owner))
-                continue
             case _:
                 continue
-        for part in (footprint([target], {}) for target in targets):
-            yield from ((name, value, True) for name in part.assigns)
-            yield from ((name, node, False) for name, _ in part.mutates)
+        yield from ((name, value) for name in footprint(targets, {}).assigns)
 
 
 def parameters(function: ast.FunctionDef | ast.Lambda) -> set[str]:

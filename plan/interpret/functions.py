@@ -4,11 +4,13 @@ import ast
 import time
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from ..errors import LimitError, RefusedError, as_plan_error, clip
+from ..provenance.labels import OUTSIDE, STEERED, ArgumentLabels, Label
 from ..schema import bind_arguments
-from ..syntax import Site
+from ..syntax import LLM, Site
 from ..values import UNKNOWN, NotYet, Opaque, known, shape
 from .builtins import BUILTINS, MODULES, Builtin
 from .expressions import Expressions, mapping, member, method
@@ -33,7 +35,7 @@ class Functions(Expressions):
     @abstractmethod
     def run_body(self, function: ast.FunctionDef, frame: Frame) -> Any: ...
     @abstractmethod
-    def call_tool(self, site: Site, arguments: Any, frame: Frame) -> Any: ...
+    def call_tool(self, site: Site, arguments: Any, labels: dict[str, Label], frame: Frame) -> Any: ...
 
     def call_node(self, node: ast.Call, frame: Frame) -> Any:
         function, first = self._callee(node.func, frame)
@@ -41,25 +43,32 @@ class Functions(Expressions):
             return self._attempt(node, frame)
         if function is BUILTINS["parallel"]:
             return self._parallel(node, frame)
+        flow = self.flow
+        callee = 0 if first else flow.read
+        labels = ArgumentLabels()
+        keywords = []
         insisted = self.insists
         self.insists = self.insists or function is BUILTINS["again"]
         try:
-            args = self.spread(node.args, frame)
-            keywords = [(keyword.arg, self.evaluate(keyword.value, frame)) for keyword in node.keywords]
+            args = self.spread(node.args, frame, labels.positional)
+            for keyword in node.keywords:
+                keywords.append((keyword.arg, *flow.labelled(partial(self.evaluate, keyword.value, frame))))
         finally:
             self.insists = insisted
         if function is UNKNOWN:
             self.look.skip_uses([*self.sites.values()])
-        if function is UNKNOWN or args is UNKNOWN or any(not name and value is UNKNOWN for name, value in keywords):
+        if function is UNKNOWN or args is UNKNOWN or any(not name and value is UNKNOWN for name, value, _ in keywords):
             return self.look.skip(frame.scope, node)
+        flow.decide(callee)  # As in `handlers[kind](item)`.
         args = [*first, *args]
         named = {}
-        for name, value in keywords:
+        for name, value, label in keywords:
             if twice := (given := {name: value} if name else mapping(value)).keys() & named.keys():
                 raise TypeError(f"'{min(twice)}' is given twice.")
             named |= given
+            labels.named |= dict.fromkeys(given, label)
         try:
-            return self.call(function, args, named, self.inner(node, frame))
+            return self.call(function, args, named, self.inner(node, frame), labels)
         except NotYet:
             self.look.miss()
             self.look.skip_uses([function, *args, *named.values()])
@@ -69,12 +78,14 @@ class Functions(Expressions):
                 )
             raise
 
-    def call(self, function: Any, args: list[Any], named: dict[str, Any], frame: Frame) -> Any:
+    def call(
+        self, function: Any, args: list[Any], named: dict[str, Any], frame: Frame, labels: ArgumentLabels | None = None
+    ) -> Any:
         match known(function):
             case Site():
-                return self._tool(function, args, named, frame)
+                return self._tool(function, args, named, frame, labels or self._alike(args, named))
             case Closure():
-                return self._closure(function, args, named, frame)
+                return self._closure(function, args, named, frame, labels or self._alike(args, named))
             case Partial():
                 return self.call(function.function, [*function.args, *args], function.named | named, frame)
             case Builtin(name=name) if name.startswith("."):
@@ -84,6 +95,9 @@ class Functions(Expressions):
             case Builtin(run=run) if run:
                 return self._builtin(function, args, named, frame)
         raise TypeError(f"A value shaped {shape(function)} cannot be called.")
+
+    def _alike(self, args: list[Any], named: dict[str, Any]) -> ArgumentLabels:
+        return ArgumentLabels([self.flow.read] * len(args), dict.fromkeys(named, self.flow.read))
 
     def _callee(self, node: ast.expr, frame: Frame) -> tuple[Any, list[Any]]:
         if isinstance(node, ast.Attribute):
@@ -97,7 +111,8 @@ class Functions(Expressions):
             own = frame.scope.find(node.id)  # After `sum = sum(a)`, the function can still be called.
             if own is UNKNOWN and node.id in self.defined:
                 return self.look.miss(), []
-            return own if isinstance(own, _FUNCTIONS) else BUILTINS[node.id], []
+            if not isinstance(own, _FUNCTIONS):
+                return BUILTINS[node.id], []
         return self.evaluate(node, frame), []
 
     def _attempt(self, node: ast.Call, frame: Frame) -> Any:
@@ -109,6 +124,7 @@ class Functions(Expressions):
             except Exception as error:
                 if not as_plan_error(error).catchable:
                     raise
+        self.flow.decide(self.flow.read)
         return self.evaluate(default, frame)
 
     def _parallel(self, node: ast.Call, frame: Frame) -> Any:
@@ -117,30 +133,60 @@ class Functions(Expressions):
         except NotYet:
             return self.look.skip(frame.scope, node)
 
-    def _tool(self, site: Site, args: list[Any], named: dict[str, Any], frame: Frame) -> Any:
+    def _tool(self, site: Site, args: list[Any], named: dict[str, Any], frame: Frame, given: ArgumentLabels) -> Any:
         if self.eager_in and site.is_write:
             raise RefusedError(f"{self.eager_in} cannot make writes as it goes. Make them in a `for` loop.")
-        arguments = dict(bind_arguments(site.tool, args, named.items()))
+        arguments: Any = dict(bind_arguments(site.tool, args, named.items()))
+        labels = dict(zip(arguments, [*given.positional, *given.named.values()], strict=True))
         try:
-            arguments = {name: self.settled(value, frame, name) for name, value in arguments.items()}
-            self.meter.read(arguments)
+            for name, value in arguments.items():
+                arguments[name], inside = self.flow.labelled(partial(self._argument, name, value, frame))
+                labels[name] |= inside
         except NotYet:
             arguments = UNKNOWN
-        return self.call_tool(site, arguments, frame)
+        if site.tool is LLM and arguments is not UNKNOWN:
+            return self._llm(site, arguments, labels, frame)
+        return self.call_tool(site, arguments, labels, frame)
 
-    def _closure(self, function: Closure, args: list[Any], named: dict[str, Any], frame: Frame) -> Any:
+    def _argument(self, name: str, value: Any, frame: Frame) -> Any:
+        value = self.settled(value, frame, name)
+        self.meter.read(value)
+        return value
+
+    def _llm(self, site: Site, arguments: dict[str, Any], labels: dict[str, Label], frame: Frame) -> Any:
+        """Outside text in the prompt can dictate the reply, but cannot add to the plan's own options."""
+        flow = self.flow
+        options = labels.get("type", 0)
+        asked = labels.get("prompt", 0) | options
+        before = flow.read
+        if flow.has(asked, OUTSIDE) or flow.has(asked, STEERED):
+            flow.read |= flow.of(STEERED)
+        reply = self.call_tool(site, arguments, labels, frame)
+        kind = arguments.get("type", "str")
+        if (kind == "bool" or not isinstance(kind, str)) and not flow.is_data(options):
+            flow.read = (before & ~asked) | options | flow.deciding(flow.without(flow.read, OUTSIDE, STEERED))
+        return reply
+
+    def _closure(
+        self, function: Closure, args: list[Any], named: dict[str, Any], frame: Frame, labels: ArgumentLabels
+    ) -> Any:
         if frame.depth >= self.max_depth:
             raise LimitError(f"Calls nest deeper than {self.max_depth} levels (max_nesting). Use a loop.")
         self.meter.spend(3)
         node = function.node
-        scope = self.look.once(frame, "scope", lambda: self._scope(function, args, named))
+        scope = self.look.once(frame, "scope", lambda: self._scope(function, args, named, labels))
         frame = frame.within(scope, frame.done, frame.path)
         frame.depth += 1
-        if isinstance(node, ast.Lambda):
-            return self.evaluate(node.body, frame)
-        return self.run_body(node, frame)
+        control = self.flow.control
+        try:
+            if isinstance(node, ast.Lambda):
+                return self.evaluate(node.body, frame)
+            return self.run_body(node, frame)
+        finally:
+            self.flow.read |= self.flow.control & ~control  # What decided where it returned.
+            self.flow.control = control
 
-    def _scope(self, function: Closure, args: list[Any], named: dict[str, Any]) -> Scope:
+    def _scope(self, function: Closure, args: list[Any], named: dict[str, Any], labels: ArgumentLabels) -> Scope:
         node = function.node
         given = function.node.args
         positional = [part.arg for part in (*given.posonlyargs, *given.args)]
@@ -153,7 +199,9 @@ class Functions(Expressions):
             raise TypeError(f"{function.name}() takes ({clip(ast.unparse(given), 80)}).")
         values |= {given.vararg.arg: tuple(args[len(positional) :])} if given.vararg else {}
         values |= {given.kwarg.arg: extra} if given.kwarg else {}
-        return Scope(function.scope, self.locals_of(node), values, self._globals_of(node))
+        own = dict(zip(positional, labels.positional, strict=False)) | labels.named
+        labelled = {name: own.get(name, self.flow.read) for name in values}
+        return Scope(function.scope, self.locals_of(node), values, self._globals_of(node), labelled)
 
     def _globals_of(self, node: ast.AST) -> frozenset[str]:
         if node not in self._globals:
@@ -165,8 +213,10 @@ class Functions(Expressions):
         owner = method_owner(self.peek(owner, frame, "owner") if isinstance(owner, Stream | Generator) else owner, name)
         if id(viewed(owner)) in self.look.maybe_changed:
             raise NotYet
+        self.flow.note(viewed(owner))
         if name == "sort":
-            self.look.touch(owner)[:] = sort(Call(self, frame), owner, **named)
+            ordered = sort(Call(self, frame), owner, **named)
+            self.look.change(owner)[:] = ordered
             return None
         if name == "extend" and len(args) == 1 and not named:
             return self.extend(owner, args[0], frame)
@@ -175,7 +225,11 @@ class Functions(Expressions):
         started = time.thread_time() if name in _SLOW else 0
         if name in MUTATORS:
             self.look.touch(viewed(owner))
-        result = call_method(self.meter, owner, name, args, named)
+        try:
+            result = call_method(self.meter, owner, name, args, named)
+        finally:
+            if name in MUTATORS:
+                self.look.change(viewed(owner))  # Only now is all known that it has read.
         return self._finished(result, started)
 
     def _builtin(self, function: Builtin, args: list[Any], named: dict[str, Any], frame: Frame) -> Any:

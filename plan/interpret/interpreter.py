@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from ..errors import FailedError, Jump, LimitError, PlanError, Stopped, as_plan_error, described
+from ..provenance.labels import Label
 from ..syntax import Site, Step
 from ..values import UNKNOWN, NotYet, data_of, known
 from . import operators
@@ -40,7 +41,7 @@ class Calls(Protocol):
 
     links: Links
 
-    def call(self, site: Site, given: Any, frame: Frame, *, insists: bool) -> Any: ...
+    def call(self, site: Site, given: Any, labels: dict[str, Label], frame: Frame, *, insists: bool) -> Any: ...
 
 
 class Interpreter(Functions):
@@ -115,8 +116,8 @@ class Interpreter(Functions):
         else:
             self.walked[step.name] = ending.value
 
-    def call_tool(self, site: Site, arguments: Any, frame: Frame) -> Any:
-        return self._dispatcher.call(site, arguments, frame, insists=self.insists)
+    def call_tool(self, site: Site, arguments: Any, labels: dict[str, Label], frame: Frame) -> Any:
+        return self._dispatcher.call(site, arguments, labels, frame, insists=self.insists)
 
     def print(self, text: str) -> None:
         if not self.look.is_ahead:
@@ -156,15 +157,25 @@ class Interpreter(Functions):
             self._statement(body[position], frame.within(frame.scope, done, frame.path))
 
     def _statement(self, node: ast.stmt, frame: Frame) -> Any:
+        """Only what leaves it by an exception or a jump passes its label on."""
+        flow = self.flow
+        outer = flow.begin()
+        control = flow.control
         try:
             self.meter.spend()
-            return self.look.failing_once(frame, node, lambda: _HANDLERS[type(node)](self, node, frame))
+            value = self.look.failing_once(frame, node, lambda: _HANDLERS[type(node)](self, node, frame))
+            flow.read = 0
+            if flow.control != control and self.look.footprint(node).exits <= {"stop"}:
+                flow.control = control  # A jump that was not taken would have decided what follows too.
+            return value
         except NotYet:
             return self.look.skip(frame.scope, node)
         except Exception as cause:
             error = as_plan_error(cause)
             if frame.is_guarded and error.catchable:
                 raise error from None
+        finally:
+            flow.end(outer)
         self.look.fail(error)  # The pass goes on, to list the writes that are not made.
         if isinstance(error, LimitError):
             raise Blocked
@@ -193,7 +204,7 @@ class Interpreter(Functions):
             else:
                 new = operators.binary(self.meter, op, old, given)
                 if isinstance(data, list | dict | set) and isinstance(new, list | dict | set):  # These change in place.
-                    self.look.touch(data).clear()
+                    self.look.change(data).clear()
                     add = data.extend if isinstance(data, list) else data.update
                     (dict.update(data, new) if isinstance(data, Counter) else add(new))  # type: ignore[arg-type]
                 else:
@@ -211,7 +222,7 @@ class Interpreter(Functions):
     def _delete_one(self, target: ast.expr, frame: Frame) -> None:
         if isinstance(target, ast.Subscript):
             owner, key = self.owner_and_key(target, frame)
-            del self.look.touch(owner)[key]
+            del self.look.change(owner)[key]
         elif isinstance(target, ast.Tuple | ast.List):
             self._delete(target, frame)
         elif isinstance(target, ast.Name):
@@ -233,7 +244,9 @@ class Interpreter(Functions):
         def goes_on(turn: Frame) -> bool:
             if self.look.is_ahead and source.extent() > length:  # It feeds itself, and only a failure may end it.
                 raise NotYet
-            if (item := self.pull(source, turn)) is not END:
+            item = self.pull(source, turn)
+            self.flow.decide(self.flow.read)
+            if item is not END:
                 self.assign(node.target, item, turn)
             return item is not END
 
@@ -289,6 +302,7 @@ class Interpreter(Functions):
                 return
         if not outcome:
             return self._block(node.orelse, frame)
+        self.flow.decide(self.flow.read)
         for handler in node.handlers if isinstance(outcome, PlanError) else ():
             assert isinstance(outcome, PlanError)
             if not handler.type or isinstance(outcome.exception, classes(self.evaluate(handler.type, frame))):
@@ -315,6 +329,7 @@ class Interpreter(Functions):
 
     def _raise(self, node: ast.Raise, frame: Frame) -> None:
         if not node.exc:
+            self.flow.read |= self.flow.control
             raise self._handling[-1] if self._handling else RuntimeError("There is no exception to raise again.")
         error = known(self.evaluate(node.exc, frame))
         error = self.call(error, [], {}, frame) if isinstance(error, Builtin) else error
@@ -330,6 +345,7 @@ class Interpreter(Functions):
 
     def _match(self, node: ast.Match, frame: Frame) -> None:
         subject = self.evaluate(node.subject, frame)
+        self.flow.decide(self.flow.read)
 
         def fits(case: ast.match_case) -> bool:
             self.meter.read(subject)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
+from ..provenance.labels import ArgumentLabels
 from ..syntax import Site
 from ..values import UNKNOWN, JsonText, NotYet, View, known, shape
 from .footprint import COMPREHENSIONS, local_names
@@ -25,6 +26,7 @@ class Iteration(ABC):
 
     def __init__(self, look: Lookahead, meter: Meter, sites: dict[ast.AST, Site]) -> None:
         self.look = look
+        self.flow = look.flow
         self.meter = meter
         self.sites = sites
         self.eager_in = ""  # What is now using up an iterator that Python would read lazily.
@@ -38,7 +40,11 @@ class Iteration(ABC):
     @abstractmethod
     def assign(self, target: ast.expr, value: Any, frame: Frame) -> None: ...
     @abstractmethod
-    def call(self, function: Any, args: list[Any], named: dict[str, Any], frame: Frame) -> Any: ...
+    def call(
+        self, function: Any, args: list[Any], named: dict[str, Any], frame: Frame, labels: ArgumentLabels | None = None
+    ) -> Any:
+        """Without `labels`, each argument has the label of all that the expression has read."""
+
     @abstractmethod
     def call_node(self, node: ast.Call, frame: Frame) -> Any: ...
 
@@ -77,8 +83,16 @@ class Iteration(ABC):
         return self._locals[node]
 
     def holds(self, test: ast.expr, frame: Frame) -> Any:
-        """True, False or UNKNOWN."""
-        if (value := self.evaluate(test, frame)) is UNKNOWN:
+        """True, False or UNKNOWN. What follows is decided by it."""
+        flow = self.flow
+        outer = flow.begin()
+        try:
+            value = self.evaluate(test, frame)
+            flow.read = flow.deciding(flow.read)
+            flow.control |= flow.read
+        finally:
+            flow.end(outer)
+        if value is UNKNOWN:
             return value
         return self.look.once(frame, (test, "holds"), lambda: bool(known(value)))
 
@@ -92,7 +106,13 @@ class Iteration(ABC):
             self.eager_in = outer
 
     def stream(self, value: Any) -> Stream | Generator:
-        items = known(value)
+        """Its items have the label of what it was made from."""
+        source = self._stream(known(value))
+        if self.flow.read & ~source.label:
+            self.look.touch(vars(source))["label"] |= self.flow.read
+        return source
+
+    def _stream(self, items: Any) -> Stream | Generator:
         if isinstance(items, Stream | Generator):
             return items
         if type(items) is JsonText:
@@ -134,10 +154,13 @@ class Iteration(ABC):
 
     def extend(self, owner: Any, value: Any, frame: Frame) -> None:
         """An iterator's items are added as they come, so each sees those before it."""
-        if isinstance(value, Stream | Generator):
-            self._drain(value, frame, owner)
-        else:
-            self.look.touch(owner).extend(self.items(value, frame, "added"))
+        try:
+            if isinstance(value, Stream | Generator):
+                self._drain(value, frame, owner)
+            else:
+                self.look.touch(owner).extend(self.items(value, frame, "added"))
+        finally:
+            self.look.change(owner)
         self.meter.reserve(8 * len(owner))
 
     def settled(self, value: Any, frame: Frame, key: Any) -> Any:
@@ -160,10 +183,11 @@ class Iteration(ABC):
         turns = self.turns(frame, key)
 
         def call(*args: Any) -> Any:
-            for result in earlier:
+            for result, label in earlier:
+                self.flow.read |= label
                 return result
             self.meter.read(result := work(next(turns), list(args)))
-            self.look.touch(results).append(result)
+            self.look.touch(results).append((result, self.flow.read))
             return result
 
         return call
@@ -172,6 +196,9 @@ class Iteration(ABC):
         maybe_changed = self.look.maybe_changed
         if id(source) in maybe_changed or (isinstance(source, Stream) and id(source.container) in maybe_changed):
             raise NotYet
+        self.flow.read |= source.label
+        if self.flow.changed and isinstance(source, Stream):
+            self.flow.note(source.container)
         if source.refill:
             return self.pull(source.refill, frame)
         if isinstance(source, Generator):
@@ -208,6 +235,8 @@ class Iteration(ABC):
         return tuple(row) or END
 
     def _all(self, value: Any, frame: Frame) -> list[Any]:
+        if self.flow.changed:
+            self.flow.note(viewed(value))
         if isinstance(value, list | tuple | str | bytes | range | dict | set | frozenset | deque | View):
             self.meter.reserve_items(len(value[: 10**15] if type(value) is range else value))
             return self.meter.admit(list(value))
@@ -244,7 +273,18 @@ class Iteration(ABC):
         return made
 
     def advance(self, generator: Generator, turn: Frame) -> Any:
-        """Take one item of the innermost open loop."""
+        """Take one item of the innermost open loop. Its label owes nothing to the items before it."""
+        flow = self.flow
+        outer = flow.read
+        control = flow.control
+        flow.read = generator.label
+        try:
+            return self._advance(generator, turn)
+        finally:
+            flow.read |= outer
+            flow.control = control
+
+    def _advance(self, generator: Generator, turn: Frame) -> Any:
         look = self.look
         node = generator.node
         loops = generator.loops
@@ -253,6 +293,7 @@ class Iteration(ABC):
         if (item := look.once(turn, "item", lambda: self._take(loops, level, turn))) is END:
             return NOTHING
         frame = turn.within(generator.scope, turn.done, generator.path + "".join(f".{count}" for _, count in loops))
+        self.flow.decide(self.flow.read)
         self.assign(node.generators[level].target, item, frame)
         if not all(known(self.holds(test, frame)) for test in node.generators[level].ifs):
             return NOTHING

@@ -9,7 +9,8 @@ from typing import Any
 
 from ...configs import Settings
 from ..errors import LimitError, RefusedError
-from ..values import UNKNOWN, Holder, NotYet, Opaque, StableFrozenSet, StableSet, View
+from ..provenance.labels import Flow
+from ..values import UNKNOWN, Holder, JsonText, NotYet, Opaque, StableFrozenSet, StableSet, View
 
 MAX_INT_BITS = 10_000
 STEPS_PER_SECOND = 1_000_000
@@ -30,12 +31,13 @@ def viewed(value: Any) -> Any:
 
 
 class Meter:
-    def __init__(self, settings: Settings, maybe_changed: Container[int]) -> None:
+    def __init__(self, settings: Settings, maybe_changed: Container[int], flow: Flow) -> None:
         """`maybe_changed` holds the ids of containers whose contents are not known yet."""
         self.result_sizes: dict[int, int] | None = {}  # By id. None once the plan has a step that changes a value.
         self.left: float = settings.max_work
         self._settings = settings
         self._maybe_changed = maybe_changed
+        self._flow = flow
         self._data_only = False
 
     def spend(self, steps: float = 1) -> None:
@@ -105,6 +107,10 @@ class Meter:
     def _measure(self, value: Any, level: int, measured: dict[int, int]) -> int:
         if value is UNKNOWN or id(value) in self._maybe_changed:
             raise NotYet
+        if self._flow.changed:
+            self._flow.note(value)
+            if type(value) is JsonText and "data" in vars(value):  # The plan may have changed a part of it.
+                self._measure(value.data, level + 1, measured)
         if isinstance(value, str | bytes):
             return 2 + len(value)
         if self._data_only and isinstance(value, Opaque):
@@ -148,6 +154,8 @@ class Meter:
             )
             if self._maybe_changed and any(map(self._maybe_changed.__contains__, map(id, chain(texts, lists, dicts)))):
                 raise NotYet
+            for container in chain(lists, dicts) if self._flow.changed else ():
+                self._flow.note(container)
             total += 4 * len(items) + sum(map(len, texts)) + sum(map(int.bit_length, numbers)) // 4
             if not (count := sum(map(len, chain(lists, dicts)))):
                 return total

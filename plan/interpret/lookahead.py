@@ -14,12 +14,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from ..errors import FailedError, PlanError, Stopped, as_plan_error
+from ..provenance.labels import Flow
 from ..syntax import Site, Step
 from ..values import UNKNOWN, Holder, as_data
 from .footprint import Footprint, footprint, of_a_call
 from .limits import Meter, viewed
 from .methods import MUTATORS
-from .scopes import MISSING, Closure, Frame, Generator, Partial, Scope, Stream
+from .scopes import Closure, Frame, Generator, Partial, Scope, Stream
 
 CLOCK: Any = object()
 
@@ -77,6 +78,7 @@ class Lookahead:
 
     def __init__(self, began: float) -> None:
         self.sites: dict[ast.AST, Site] = {}
+        self.flow = Flow()
         self.maybe_changed: dict[int, Any] = {}  # Containers that skipped code may have changed.
         self.past: dict[Any, Any] = {CLOCK: began}  # The plan's time, and the id of each group's last write.
         self.is_ahead = False
@@ -153,7 +155,13 @@ class Lookahead:
             self._saved[id(container)] = container, list(contents)
         return container
 
+    def change(self, container: Any) -> Any:
+        """`touch` for one of the plan's own values, which takes the label of all that the change has read."""
+        self.flow.change(container, is_ahead=self.is_ahead)
+        return self.touch(container)
+
     def roll_back(self) -> None:
+        self.flow.roll_back()
         for container, contents in self._saved.values():
             container.clear()
             if isinstance(container, dict):
@@ -165,29 +173,39 @@ class Lookahead:
         self.maybe_changed.clear()
 
     def once(self, frame: Frame, key: Any, work: Callable[[], Any]) -> Any:
-        if (value := frame.done.get(key, MISSING)) is MISSING:
-            value = work()
-            if not self.is_ahead:
-                frame.done[key] = value
+        """Work that is not done again still leaves the labels that it left."""
+        flow = self.flow
+        if done := frame.done.get(key):
+            flow.read |= done[1]
+            flow.control |= done[2]
+            return done[0]
+        value = work()
+        if not self.is_ahead:
+            frame.done[key] = value, flow.read, flow.control
         return value
 
     def failing_once(self, frame: Frame, key: Any, work: Callable[[], Any]) -> Any:
         """Work that has failed is not done again: it may have used something up, and would end another way."""
-        if (error := frame.done.get((key, "failed"))) is None:
+        error, label = frame.done.get((key, "failed")) or (None, 0)
+        if error is None:
             try:
                 return work()
             except Exception as cause:
                 error = as_plan_error(cause)
             if not self.is_ahead:
-                frame.done[key, "failed"] = error
+                frame.done[key, "failed"] = error, self.flow.read
+        self.flow.read |= label
         raise error.with_traceback(None)
 
     def turns(self, frame: Frame, key: Any) -> Iterator[tuple[int, dict[Any, Any]]]:
         """Endless positions, each with its record of what is done, from the one that the walk was blocked in."""
-        position, done = frame.done.get(key) or (0, {})
+        flow = self.flow
+        position, done, read, control = frame.done.get(key) or (0, {}, 0, 0)
+        flow.read |= read
+        flow.control |= control
         while True:
             if not self.is_ahead:
-                frame.done[key] = position, done
+                frame.done[key] = position, done, flow.read, flow.control
             yield position, done
             position = position + 1
             done = {}

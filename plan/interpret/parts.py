@@ -36,6 +36,7 @@ class Parts:
         self._past_at_entry = look.once(frame, "past at entry", lambda: dict(look.past))
         self._past_at_end = look.once(frame, "past at end", lambda: dict(look.past))
         self._endings: list[Ending] = look.once(frame, "endings", list)
+        self._labels_at_entry = look.flow.read, look.flow.control
         self._is_whole = True
         self._may_leave = False
 
@@ -44,9 +45,14 @@ class Parts:
         look = self._look
         whole = look.order
         look.order = self._order_of_a_part()
+        flow = look.flow
+        outer = flow.read
+        flow.read, flow.control = self._labels_at_entry
         try:
             return look.once(frame, "ending", lambda: self._ending(frame, work, forget))
         finally:
+            flow.read |= outer
+            flow.control = self._labels_at_entry[1]
             whole.join(look.order)
             if look.order.halted:
                 self._entry.halted = look.order.halted
@@ -124,6 +130,7 @@ def each(run: Iteration, frame: Frame, rows: Any, function: Any, key: Callable[[
     """An outcome for each row. `key` gives the rows' keys."""
     rows = run.items(rows, frame, "rows")
     keys = run.look.once(frame, "row keys", lambda: _distinct(key(rows)))
+    run.flow.decide(run.flow.read)
     parts = Parts(run, frame)
     for position, done in run.look.turns(frame, "row"):
         if position == len(rows):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import PlanError
+from ..provenance.labels import Label
 from ..values import Opaque
 
 MISSING: Any = object()
@@ -17,14 +18,18 @@ class Scope:
     local: frozenset[str] = frozenset()  # The names that a function or a comprehension keeps to itself.
     names: dict[str, Any] = field(default_factory=dict)
     global_names: frozenset[str] = frozenset()
+    labels: dict[str, Label] = field(default_factory=dict)
 
     def owner(self, name: str) -> dict[str, Any]:
+        return self.holder(name).names
+
+    def holder(self, name: str) -> "Scope":
         scope = self
         is_global = False
         while scope.parent and (is_global or name not in scope.local):
             is_global = is_global or name in scope.global_names
             scope = scope.parent
-        return scope.names
+        return scope
 
     def find(self, name: str) -> Any:
         return self.owner(name).get(name, MISSING)
@@ -83,6 +88,7 @@ class Stream(Opaque):
     is_endless: bool = False
     refill: "Stream | None" = None  # Takes its place once it has been peeked at.
     position: int = 0
+    label: Label = 0
 
     def extent(self) -> int:
         """The length of the lists that it reads, which a loop over it may add to."""
@@ -99,6 +105,7 @@ class Generator(Opaque):
     loops: list[tuple["Stream | Generator", int]]
     outlives_failure: bool = False  # As `map` does. A generator expression is finished by its first failure.
     refill: Stream | None = None
+    label: Label = 0
 
     def extent(self) -> int:
         return self.loops[0][0].extent() if self.loops else 0

@@ -1,1 +1,1 @@
-"""Follows what comes from tools through a plan."""
+"""Where values come from: the labels that travel with them, and whether a result holds outside text."""

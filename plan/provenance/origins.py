@@ -1,76 +1,127 @@
-"""Follows what comes from tools through a statement, for approval requests, `llm()` prompts and the run's graph."""
+"""Where a value that a model wrote out can have come from. No label can follow a value through a model, so this looks
+for it: in the user's words, among the fields of results, and inside their texts."""
 
-import ast
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from ..interpret.builtins import QUOTE, TO_TEXT
-from ..interpret.footprint import flows, footprint
-from ..schema import takes_only_text
-from ..syntax import LLM, Site
+from .addresses import host_in, is_url
+from .prose import leaves, words_of
 
-Arguments = list[tuple[str | None, ast.expr]]
-Steps = frozenset[str]
-
-
-def mark_origins(
-    tree: ast.stmt,
-    step: str,
-    origins: dict[str, Steps],
-    sites: Mapping[ast.AST, Site],
-    calls: Mapping[ast.Call, Arguments],
-) -> Steps:
-    """`origins` holds, for each variable, the steps whose calls it comes from. Returns those that this step needs."""
-    whole = footprint([tree], sites)
-    nodes = list(ast.walk(tree))
-    inner = dict[str, Steps]()
-    needs = Steps().union(*(origins.get(name, ()) for name in whole.reads))
-
-    def of(node: ast.AST) -> Steps:
-        names = [part for part in ast.walk(node) if isinstance(part, ast.Name)]
-        outer = (origins.get(name.id, ()) for name in names if name.id in whole.reads)
-        own = (inner.get(name.id, ()) for name in names)
-        return Steps([step] * any(name in sites for name in names)).union(*outer, *own)
-
-    inner |= {node.arg: needs | Steps([step] * bool(sites)) for node in nodes if isinstance(node, ast.arg)}
-    flowing = [*flows(tree), *((node.name, node, True) for node in nodes if isinstance(node, ast.FunctionDef))]
-    last = [flow for flow in flowing if isinstance(tree, ast.Assign | ast.AnnAssign) and flow[1] is tree.value]
-    changed = True
-    while changed:  # A value can flow backwards through a loop.
-        changed = False
-        for name, value, _ in (flow for flow in flowing if flow not in last):
-            found = of(value) | inner.get(name, Steps())
-            changed = changed or found != inner.get(name)
-            inner[name] = found
-    for call, arguments in calls.items():
-        sites[call.func].derived = frozenset(name for name, value in arguments if of(value))
-    variables = whole.assigns | {name for name in whole.reads if name in origins}  # Not `operator` in operator.add().
-    made = {name: inner[name] | origins.get(name, Steps()) for name in inner if name in variables}
-    made |= {name: of(value) for name, value, _ in last}
-    for call, arguments in calls.items():
-        for name, value in arguments:
-            if (tool := sites[call.func].tool) is LLM and name == "prompt":
-                replace_argument(call, value, _quoted(value, of))
-            elif name and getattr(value, "quoted", False) and takes_only_text(tool, name):  # As in search("$1").
-                replace_argument(call, value, ast.Call(ast.Name(TO_TEXT), [value], []))
-    origins |= {name: Steps([step]) if step in found else found for name, found in made.items()}
-    return needs
+_SHORTEST_PART = 3  # A shorter value stands inside most texts by chance.
+_MOST_FIELDS = 3
 
 
-def replace_argument(call: ast.Call, old: ast.expr, new: ast.expr) -> None:
-    call.args = [new if part is old else part for part in call.args]
-    for keyword in call.keywords:
-        keyword.value = new if keyword.value is old else keyword.value
+@dataclass(frozen=True, eq=False)
+class Result:
+    tool: str
+    arguments: dict[str, Any]
+    value: Any
+    is_trusted: bool
 
 
-def _quoted(prompt: ast.expr, origin_of: Callable[[ast.AST], Steps]) -> ast.expr:
-    """Mark the parts of an `llm()` prompt that come from tools."""
-    match prompt:
-        case ast.JoinedStr():
-            return ast.JoinedStr([_quoted(part, origin_of) for part in prompt.values])
-        case ast.FormattedValue(format_spec=None):
-            return ast.FormattedValue(_quoted(prompt.value, origin_of), -1, None)
-        case ast.BinOp(op=ast.Add()):
-            return ast.BinOp(_quoted(prompt.left, origin_of), prompt.op, _quoted(prompt.right, origin_of))
-        case ast.FormattedValue():
-            return prompt
-    return ast.Call(ast.Name(QUOTE), [prompt], []) if origin_of(prompt) else prompt
+@dataclass(frozen=True)
+class Origin:
+    kind: Literal["user", "field", "inside", "model"]
+    places: tuple[tuple[Result, str], ...] = ()
+    """Each result that has it, with the key."""
+
+    @property
+    def is_inside_outside_text(self) -> bool:
+        return self.kind == "inside" and not self.places[0][0].is_trusted
+
+
+@dataclass
+class _Texts:
+    """All that like calls gave under one key, as one text, which is quick to search."""
+
+    result: Result
+    key: str
+    text: str = ""
+
+
+class Origins:
+    def __init__(self, users_words: Iterable[str]) -> None:
+        self._users_words = "\n".join(users_words).casefold()
+        self._fields: dict[str, list[tuple[Result, str]]] = {}
+        self._texts: dict[tuple[str, str, str], _Texts] = {}
+        self._outside_words: set[str] = set()
+        self._found: dict[str, Origin] = {}
+
+    def add(self, result: Result) -> None:
+        """What repeats the call's own arguments is left out, or any value could be made a field by looking it up."""
+        echoes = {_as_text(part) for _, _, part in leaves(result.arguments)}
+        texts: dict[str, list[str]] = {}
+        for _, key, part in leaves(result.value):
+            if (text := _as_text(part)) in echoes:
+                continue
+            places = self._fields.setdefault(text, [])
+            if len(places) < _MOST_FIELDS and all((result.tool, key) != (one.tool, name) for one, name in places):
+                places.append((result, key))
+            if isinstance(part, str):
+                texts.setdefault(key, []).append(part)
+        asked_for = repr([value for value in result.arguments.values() if self.is_users(value)])
+        for key, parts in texts.items():
+            text = "\n".join(dict.fromkeys(parts))
+            self._texts.setdefault((result.tool, asked_for, key), _Texts(result, key)).text += f"\n{text.casefold()}"
+            self._outside_words.update(() if result.is_trusted else words_of(text))
+        self._found.clear()
+
+    def of(self, value: Any) -> Origin:
+        text = _as_text(value)
+        if text not in self._found:
+            self._found[text] = self._origin(text)
+        return self._found[text]
+
+    def is_users(self, value: Any) -> bool:
+        text = _as_text(value)
+        forms = [text, re.sub(r"^https?://", "", text).removesuffix("/")] if is_url(text) else [text]
+        if isinstance(value, int | float):
+            forms += [f"{value:,}".removesuffix(".0"), f"{value:.2f}", f"{value:,.2f}"]
+        return any(_stands_in(form, self._users_words) for form in forms)
+
+    def names_the_tool(self, name: str) -> bool:
+        """Whether outside results hold all the words of this name, and the user's messages do not."""
+        words = words_of(name)
+        joined = "".join(words)
+        outside = (one.text for one in self._texts.values() if len(words) > 1 and not one.result.is_trusted)
+        is_named = self._outside_words.issuperset(words) or any(joined in text for text in outside)
+        return bool(words) and is_named and not all(word in self._users_words for word in words)
+
+    def _origin(self, text: str) -> Origin:
+        if self.is_users(text):
+            return Origin("user")
+        if places := self._fields.get(text):
+            return Origin("field", tuple(places))
+        host = host_in(text)
+        for part in [text, *([host] if host and not self.is_users(host) else [])]:
+            if len(part) >= _SHORTEST_PART and (places := self._inside(part)):
+                return Origin("inside", tuple(places))
+        return Origin("model")
+
+    def _inside(self, part: str) -> list[tuple[Result, str]]:
+        """Trusted results come first."""
+        places = [(one.result, one.key) for one in self._texts.values() if _stands_in(part, one.text)]
+        return sorted(places, key=lambda place: not place[0].is_trusted)[:_MOST_FIELDS]
+
+
+def _as_text(value: Any) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip().casefold()
+
+
+def _stands_in(part: str, text: str) -> bool:
+    """As a whole: "ann@corp.co" does not stand in "joann@corp.com", nor "5" in "1.5"."""
+    start = text.find(part) if part else -1
+    while start >= 0:
+        end = start + len(part)
+        if not (_goes_on(part[0], text[max(start - 2, 0) : start][::-1]) or _goes_on(part[-1], text[end : end + 2])):
+            return True
+        start = text.find(part, start + 1)
+    return False
+
+
+def _goes_on(last: str, following: str) -> bool:
+    if not (last.isascii() and last.isalnum() and following.isascii()):
+        return False
+    return following[:1].isalnum() or (following[:1] in (".", "@") and following[1:].isalnum())

@@ -2,8 +2,10 @@
 
 import builtins
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from ...configs import Settings
@@ -13,11 +15,12 @@ from ..interpret.limits import Meter
 from ..interpret.links import Links
 from ..interpret.lookahead import CLOCK, Blocked, Lookahead
 from ..interpret.scopes import MISSING, Frame
-from ..ledger import FINISHED, Ledger, Task, call_key
+from ..ledger import FINISHED, HELD, Ledger, Task, call_key
+from ..provenance.labels import OUTSIDE, STEERED, Label
 from ..schema import fit_arguments, plainest
 from ..syntax import LLM, Site, Step
 from ..values import UNKNOWN, from_tool, to_json
-from .runner import Host
+from .runner import Hold, Host
 
 _WORK_PER_CALL = 100
 _WORTH_KEEPING = 10_000
@@ -35,6 +38,8 @@ class Round:
     """The first of the stopped plans whose calls it reuses. Its own number, if it mends none."""
     is_native: bool = False
     """Whether its steps are the tool calls of one reply, which are independent."""
+    exposure: int = 0
+    """Of the model that wrote it."""
 
 
 @dataclass(slots=True)
@@ -42,7 +47,7 @@ class _Call:
     task: Task
     is_recorded: bool  # In the ledger, or about to be.
     is_started: bool = False
-    is_held: bool | None = None
+    hold: Hold = "look"  # Until the host has been asked.
     value: Any = MISSING  # The plan's own copy of the result.
 
 
@@ -72,13 +77,15 @@ class Dispatcher:
         self.starting: list[Task] = []
         self.reusing: list[Task] = []
         self.held: list[Task] = []
+        self.to_look_at: list[Task] = []
         self.unmade: list[Task] = []
         self.awaited: Task | None = None  # What the walk itself is blocked on.
         self.is_full = False
         self.has_found_work = False
         self._is_idle = is_idle
+        self._is_refusing = False  # Whether every write since the first refused one has been refused too.
 
-    def call(self, site: Site, given: Any, frame: Frame, *, insists: bool) -> Any:
+    def call(self, site: Site, given: Any, labels: dict[str, Label], frame: Frame, *, insists: bool) -> Any:
         """The result, or UNKNOWN. `given` is UNKNOWN if an argument is."""
         look = self._look
         if self._met["calls"] >= self._settings.max_tasks:
@@ -89,7 +96,9 @@ class Dispatcher:
         call = None
         if given is not UNKNOWN and not self.is_full:
             meet = self._write if site.is_write else self._read
-            call = meet(site, given, frame, insists)
+            call = meet(site, partial(self._find, site, given, labels, frame), insists)
+        if site.is_write:
+            self._is_refusing = bool(call and call.hold == "refusal" and call.is_recorded)
         if call and call.task.is_early and look.order.is_sure:
             call.task.is_early = False
             self._host.changed(call.task)
@@ -119,7 +128,7 @@ class Dispatcher:
             effect="write" if tool is not LLM and self._host.counts_as_write(tool) else "read",
             is_write=site.is_write,
             args=args,
-            derived=[name for name in args if name in site.derived or None in site.derived],
+            exposure=self._round.exposure,
             needs=sorted(step.needs),
         )
 
@@ -143,13 +152,13 @@ class Dispatcher:
         else:
             order.blocked.add(site.tool.group)
 
-    def _read(self, site: Site, given: dict[str, Any], frame: Frame, insists: bool) -> _Call | None:
+    def _read(self, site: Site, find: Callable[[str], _Call], insists: bool) -> _Call | None:
         look = self._look
         tool = site.tool
         order = look.order
         if order.halted == "failure" or (tool is not LLM and tool.group in order.fenced):
             return None
-        call = self._find(site, given, frame, "" if tool is LLM else look.past.get(tool.group, ""))
+        call = find("" if tool is LLM else look.past.get(tool.group, ""))
         task = call.task
         if task.status in FINISHED or call.is_started or order.halted:
             return call
@@ -158,23 +167,28 @@ class Dispatcher:
         if not call.is_recorded:
             if made := self._ledger.earlier(task, self._round.mends, insists=insists):
                 return self._reuse(call, made)
+            if self._hold(call):
+                return call if order.is_searching_ahead else self._wait(call, is_due=order.is_sure)
             task.is_early = not order.is_sure
-        if not self._host.hands_over(task):
+        if task.status == "pending":
+            self.held.append(task)
+        elif not self._host.hands_over(task):
             self._start(call)
         elif not order.is_searching_ahead:
             self.held.append(task)
         return call
 
-    def _write(self, site: Site, given: dict[str, Any], frame: Frame, insists: bool) -> _Call | None:
+    def _write(self, site: Site, find: Callable[[str], _Call], insists: bool) -> _Call | None:
         order = self._look.order
         if self.is_checked is False:
             self._look.miss()
             order.halted = "failure"
         is_free = self.is_checked and order.lets_start(site)
-        may_be_held = self._is_idle and not order.is_searching_ahead and self._host.may_hold(site.tool)
+        is_listing = self._is_idle and not order.is_searching_ahead
+        may_be_held = is_listing and self._host.may_hold(site.tool, may_be_steered=self._look.flow.knows(STEERED))
         if not (is_free or order.halted or may_be_held):
             return None
-        call = self._find(site, given, frame, "")
+        call = find("")
         task = call.task
         if call.is_recorded:
             is_allowed = not order.halted or (order.halted == "rejection" and task.status == "approved")
@@ -183,24 +197,43 @@ class Dispatcher:
             elif task.status in ("approved", "waiting") and is_free and is_allowed:
                 self._start_write(call, site)
             return call
+        if order.halted == "rejection" and self._is_refusing and self._hold(call) == "refusal":
+            return self._wait(call, is_due=True)  # So that one yes can let them all through, in their order.
         if order.halted:
             self.unmade.append(task)
             return None
         if made := self._ledger.earlier(task, self._round.mends, insists=insists):
             return self._reuse(call, made) if is_free else None
-        if self._host.hands_over(task):
-            if is_free:
-                self.held.append(task)
-            return call
-        if call.is_held is None:
-            call.is_held = self._host.holds(task)
-        if call.is_held:
+        if self._hold(call):
+            return self._wait(call, is_due=bool(is_free))
+        if is_free and self._host.hands_over(task):
             self.held.append(task)
         elif is_free:
             self._start_write(call, site)
         return call
 
-    def _find(self, site: Site, given: dict[str, Any], frame: Frame, after: str) -> _Call:
+    def _hold(self, call: _Call) -> Hold:
+        if call.hold == "look":
+            call.hold = self._host.hold(call.task)
+        return call.hold
+
+    def _wait(self, call: _Call, *, is_due: bool) -> _Call:
+        """`is_due` says that the call would start now, if nothing held it."""
+        task = call.task
+        if call.hold == "person":
+            self.held.append(task)
+        elif call.hold == "look":
+            self.to_look_at.append(task)
+        elif is_due:
+            task.status = "rejected"
+            task.error = HELD
+            task.started = task.ended = self._host.clock()
+            call.is_recorded = True
+            self.reusing.append(task)
+            self._assign_to_step(task)
+        return call
+
+    def _find(self, site: Site, given: dict[str, Any], labels: dict[str, Label], frame: Frame, after: str) -> _Call:
         place = f"{site.number}{frame.path}@{after}"
         further = self.links.further_arguments(site)
         key = place, hash(repr(to_json(given | further)))
@@ -214,9 +247,14 @@ class Dispatcher:
                 task = self.new_task(site, self._look.step, place, {})
                 task.status = "error"
                 task.error = error.message
+            flow = self._look.flow
             task.after = after
+            task.sources = {name: flow.sources(label) for name, label in labels.items() if label}
+            task.decided_by = flow.sources(flow.control)
             recorded = self._ledger.at(task)
             call = self._calls[key] = _Call(recorded or task, bool(recorded))
+            if recorded and recorded.awaits_a_yes:
+                call.hold = "refusal"
             if recorded or task.error:
                 self._assign_to_step(call.task)
         if call.task.error and not call.is_recorded:
@@ -268,6 +306,7 @@ class Dispatcher:
         past[CLOCK] = max(past[CLOCK], task.ended_at)
         if site.is_write:
             past[site.tool.group] = task.id
+        look.flow.read |= look.flow.of(task.tool, *[OUTSIDE] * self._host.gave_outside_text(task))
         if task.status == "error":
             raise self._error(task)
         if call.value is MISSING:

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from ..syntax import Kind
 
-Origin = Literal["planner", "repair", "replan", "saved", "cache"]
+Origin = Literal["planner", "repair", "replan", "saved", "cache", "approved"]
 
 
 class StepReport(BaseModel):

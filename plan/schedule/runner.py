@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from ...configs import Settings
 from ...configs.deadline import Deadline
@@ -15,6 +15,9 @@ from ..ledger import Task
 from ..syntax import Tool
 
 MAX_RETRY_AFTER = 60
+
+Hold = Literal["person", "look", "refusal"] | None
+"""A call waits for a person, waits for a second look, or is not made because nobody can approve it."""
 
 
 class Host(Protocol):
@@ -25,15 +28,20 @@ class Host(Protocol):
         """Every tool does, except a declared read that no gate names."""
         ...
 
-    def may_hold(self, tool: Tool) -> bool: ...
-    def holds(self, task: Task) -> bool: ...
+    def may_hold(self, tool: Tool, *, may_be_steered: bool) -> bool: ...
+    def hold(self, task: Task) -> Hold: ...
+
+    async def look_at(self, tasks: list[Task]) -> None:
+        """Takes the second look, after which none of these calls waits for one."""
+
+    def gave_outside_text(self, task: Task) -> bool: ...
     def hands_over(self, task: Task) -> bool:
         """Whether someone else makes the call, so that the plan pauses with it."""
         ...
 
     def has_questions(self) -> bool: ...
-    async def earlier_results(self, name: str) -> dict[str, tuple[Any, int]]:
-        """An earlier plan's variable, and all those that share a part with it, each with its size."""
+    async def earlier_results(self, name: str) -> dict[str, tuple[Any, int, list[str]]]:
+        """An earlier plan's variable, and all those that share a part with it, each with its size and label."""
         ...
 
     def refusal(self, task: Task) -> str | None:

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Coroutine
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 from ...configs import Settings
@@ -12,7 +13,9 @@ from ..errors import PlanError, TooManyCallsError
 from ..interpret.interpreter import Interpreter, Output
 from ..interpret.limits import Meter
 from ..interpret.lookahead import Lookahead
-from ..ledger import FINISHED, Ledger, Task
+from ..ledger import FINISHED, NO_PLACE, Ledger, Task
+from ..provenance.labels import STEERED
+from ..provenance.prose import Exposure
 from ..syntax import Step
 from ..values import NotYet
 from .dispatcher import Dispatcher, Round
@@ -42,6 +45,7 @@ class Outcome:
     output: Output
     variables: dict[str, Any] = field(default_factory=dict)  # As Python would have left them.
     texts: dict[int, str] = field(default_factory=dict)  # Of large results that are unchanged, by id.
+    labels: dict[str, list[str]] = field(default_factory=dict)  # Of the variables, as they are stored.
     loaded: list[str] = field(default_factory=list)  # The variables of earlier plans that it may have changed.
     is_out_of_date: bool = False  # Whether a reused result is older than a write that came before it here.
 
@@ -54,7 +58,7 @@ class Scheduler:
         self._round = round
         self._runner = Runner(host, settings)
         self._look = Lookahead(round.began.timestamp())
-        self._meter = Meter(settings, self._look.maybe_changed)
+        self._meter = Meter(settings, self._look.maybe_changed, self._look.flow)
         self._dispatcher = Dispatcher(host, ledger, settings, round, self._look, self._meter)
         self._interpreter = Interpreter(
             self._look,
@@ -98,9 +102,11 @@ class Scheduler:
         uncaught = {call for error in failures.values() for call in error.calls}
         for task in dispatcher.raised.values():
             task.was_caught = task.id not in uncaught
-        variables = {name: value for name, value in interpreter.top.scope.names.items() if self._is_data(value)}
+        labels = self._labels_of_data()
+        variables = {name: interpreter.top.scope.names[name] for name in labels}
         steps = [self._step_run(step, failures.get(step.name)) for step in interpreter.steps]
         outcome = Outcome(steps, interpreter.output, variables, dispatcher.texts if self._meter.result_sizes else {})
+        outcome.labels = labels
         outcome.loaded = self._loaded
         met = [task for run in steps for task in run.tasks]
         outcome.is_out_of_date = self._ledger.is_out_of_date(met, self._round.number)
@@ -126,9 +132,10 @@ class Scheduler:
 
     async def _load(self, name: str, seen: set[str]) -> None:
         variables = self._interpreter.top.scope.names
-        for loaded, (value, size) in (await self._host.earlier_results(name)).items():
+        for loaded, (value, size, label) in (await self._host.earlier_results(name)).items():
             if loaded not in seen and loaded not in variables:
                 variables[loaded] = value
+                self._interpreter.top.scope.labels[loaded] = self._look.flow.restored(label)
                 self._loaded.append(loaded)
                 self._meter.earn(size)
 
@@ -143,6 +150,9 @@ class Scheduler:
             self._pass(may_look=may_look, is_idle=False)
         if dispatcher.is_checked is not None and not self._in_flight and not self._runner.stopped:
             self._pass(may_look=True, is_idle=True)
+            if dispatcher.to_look_at and not self._in_flight:
+                self._look.roll_back()
+                self._run(self._host.look_at(dispatcher.to_look_at))
             if not self._in_flight:
                 return False
         if not (may_look or self._timer or dispatcher.is_full):
@@ -173,6 +183,7 @@ class Scheduler:
             self._runner.stopped = too_many.message
             dispatcher.starting = []
             dispatcher.held = []
+            dispatcher.to_look_at = []
         for task in dispatcher.reusing:
             self._launch(task, self._host.record(task))
         for task in dispatcher.starting:
@@ -184,6 +195,9 @@ class Scheduler:
         if task.id not in self._ledger.tasks:
             self._ledger.add(task)
             self._host.changed(task)
+        self._run(work)
+
+    def _run(self, work: Coroutine[Any, Any, None]) -> None:
         self._in_flight += 1
         self._group.create_task(work).add_done_callback(self._landed)
 
@@ -195,6 +209,18 @@ class Scheduler:
         self._timer = None
         self._next_look = 0
         self._news.set()
+
+    def _labels_of_data(self) -> dict[str, list[str]]:
+        """For each variable that can be stored, with the labels of all that is inside it."""
+        flow = self._look.flow
+        scope = self._interpreter.top.scope
+        written = flow.deciding(flow.of(STEERED)) if self._round.exposure == Exposure.PROSE else 0
+        labels = {}
+        for name, value in scope.names.items():
+            is_data, inside = flow.labelled(partial(self._is_data, value))
+            if is_data:
+                labels[name] = flow.stored(scope.labels.get(name, 0) | inside | written)
+        return labels
 
     def _is_data(self, value: Any) -> bool:
         """Whether it can be shown and stored."""
@@ -232,7 +258,7 @@ class Scheduler:
         for run in steps:
             has_calls = run.tasks or self._dispatcher.tasks_by_step.get(run.step.name)
             for site in run.step.sites.values() if run.status != "ok" and not has_calls else ():
-                run.tasks.append(self._enter(self._dispatcher.new_task(site, run.step, "unmade", {}), "skipped", cause))
+                run.tasks.append(self._enter(self._dispatcher.new_task(site, run.step, NO_PLACE, {}), "skipped", cause))
         for task in self._ledger.tasks.values():
             if task.status in ("waiting", "approved"):
                 self._enter(task, "skipped", cause)

@@ -57,6 +57,8 @@ _GRAMMARS = {
 
 
 class SmallModelPrompter(Prompter):
+    can_judge = False
+
     @property
     def result_tokens(self) -> int:
         return min(self._settings.evidence_tokens, _RESULT_TOKENS)

@@ -19,7 +19,7 @@ from ..storage.shown import shown_arguments
 from .context import NodeContext
 from .invocation import PlanBegins
 
-_MOST_READS = 500  # In one message: a chat window has no use for more, and the record has them all.
+MOST_READS = 500  # In one message: a chat window has no use for more, and the record has them all.
 _ENDED = ("ok", "error", "rejected")
 
 
@@ -60,7 +60,7 @@ class CallLog:
             push_message(self._result(task, self.call_id(task)), state_key=None)
 
     def _announce(self, task: Task) -> None:
-        has_room = task.is_write or len(self._streamed) < _MOST_READS
+        has_room = task.is_write or len(self._streamed) < MOST_READS
         if has_room and task.id not in self._streamed and not self.is_announced(task):
             arguments = json.dumps(shown_arguments(self._node.redact, task))
             index = len(self._streamed)
@@ -202,7 +202,7 @@ def calls_of_an_earlier_run(made: list[Task]) -> list[BaseMessage]:
 
 def _most_telling(tasks: list[Task], is_needed: Callable[[Task], bool] = lambda task: False) -> list[Task]:
     """Every write, and the first reads."""
-    left_out = {task.id for task in [task for task in tasks if not (task.is_write or is_needed(task))][_MOST_READS:]}
+    left_out = {task.id for task in [task for task in tasks if not (task.is_write or is_needed(task))][MOST_READS:]}
     return [task for task in tasks if task.id not in left_out]
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from langchain_core.messages import AIMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.graph import END
@@ -25,6 +25,7 @@ from ...tools.core.injection import CallContext
 from ..storage.journal import Journal
 from ..storage.large_values import LargeValues
 from ..storage.migrations import upgraded, upgraded_task
+from ..storage.outside_state import OutsideState
 from ..storage.plan_cache import PlanCache, cache_namespace
 from ..storage.results import Results
 from ..storage.run_record import run_record, task_view
@@ -96,7 +97,8 @@ class NodeContext:
         self.runtime = get_runtime()
         self.redact = Redactor()
         self.invocation = INVOCATIONS[self.state["invocation"]]
-        # Hooks may change these three for one model step.
+        # Hooks may change these four for one model step.
+        self.model_messages: Sequence[BaseMessage] = self.state.get("messages", ())
         self.speakers = agent.speakers
         self.system = agent.system
         self.response_format: Format | None = None
@@ -126,6 +128,7 @@ class NodeContext:
             run.plans = []
             run.conversation.shown = []
             run.conversation.billed = []
+            run.outside = OutsideState(exposure=run.outside.exposure, other_messages=run.outside.other_messages)
         return {"progress": run.model_dump(), "run": record}
 
     async def catch_up_on_tools(self) -> None:
@@ -180,18 +183,6 @@ class NodeContext:
         return not run.ending.halt or (
             bool(run.plans) and any(task.status == "ok" for task in self.ledger.tasks.values())
         )
-
-    @property
-    def follows_results(self) -> bool:
-        return (
-            self.run.informed_from is not None
-            and sum(not plan.is_paused for plan in self.run.plans) >= self.run.informed_from
-        )
-
-    def holds(self, task: Task) -> bool:
-        """Whether the call waits for a person."""
-        is_new = self.follows_results and not self.ledger.claim_left_over(task, self.run.informed_from or 0)
-        return self.agent.gates.holds(task, self.call_context, follows_results=is_new)
 
     def ends_the_run(self, task: Task) -> bool:
         spec = self.catalogue.by_name.get(task.tool)

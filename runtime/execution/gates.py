@@ -1,6 +1,7 @@
 """Which calls wait for a person, and what that person is told."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
 from typing import Any
 
 from langchain_core.messages import ToolCall
@@ -8,19 +9,33 @@ from langchain_core.messages import ToolCall
 from ...configs import Settings, UsageError
 from ...configs.errors import did_you_mean
 from ...plan.ledger import Task
+from ...plan.provenance.labels import STEERED
 from ...plan.syntax import Tool
 from ...tools.core.catalogue import Catalogue
 from ...tools.core.injection import CallContext
+from ...tools.core.spec import ToolSpec
 
+ALWAYS_KEY = "planfold_always"
+"""In a config's `configurable`: the tools that `approve_writes` no longer asks about."""
+HELD_NOTE = "Held, because text from outside may have led to it."
 _DECISIONS = ["approve", "edit", "reject", "respond"]
 
 
 class Gates:
     """`interrupt_on` holds True, False or LangChain's InterruptOnConfig, by tool name."""
 
-    def __init__(self, interrupt_on: Mapping[str, Any] | None, catalogue: Catalogue, settings: Settings) -> None:
+    def __init__(
+        self,
+        interrupt_on: Mapping[str, Any] | None,
+        catalogue: Catalogue,
+        settings: Settings,
+        asked_elsewhere: Collection[str] = (),
+    ) -> None:
+        """`asked_elsewhere` names the tools whose every call a middleware puts to a person."""
         if not isinstance(interrupt_on, Mapping | None):
             raise UsageError("interrupt_on maps tool names to True, as in {'send_email': True}.")
+        self.is_strict = settings.approve_replan_writes
+        self._asked_elsewhere = asked_elsewhere
         self._catalogue = catalogue
         self._settings = settings
         self._rules: dict[str, Mapping[str, Any]] = {}
@@ -41,19 +56,29 @@ class Gates:
 
     @property
     def may_hold_any(self) -> bool:
-        return bool(self._rules) or self._holds_all(follows_results=True)
+        """Whether the application takes approvals."""
+        return bool(self._rules) or self._settings.takes_approvals
+
+    def is_asked_elsewhere(self, tool_name: str) -> bool:
+        return tool_name in self._asked_elsewhere
+
+    def trusts(self, spec: ToolSpec) -> bool:
+        patterns = self._settings.trusted_tools
+        is_named = any(fnmatchcase(name, pattern) for pattern in patterns for name in (spec.name, spec.source))
+        return is_named or (spec.tool.metadata or {}).get("trusted") is True
 
     def counts_as_write(self, tool: Tool) -> bool:
         """Every tool does, except a declared read that no gate names."""
         return tool.effect != "read" or tool.name in self._rules
 
-    def may_hold(self, tool: Tool, *, follows_results: bool) -> bool:
-        return tool.name in self._rules or (self.counts_as_write(tool) and self._holds_all(follows_results))
+    def may_hold(self, tool: Tool) -> bool:
+        return tool.name in self._rules or (self.counts_as_write(tool) and self._settings.approve_writes)
 
-    def holds(self, task: Task, context: CallContext, *, follows_results: bool) -> bool:
+    def holds(self, task: Task, context: CallContext) -> bool:
         if task.effect == "read":
             return False
-        if self._holds_all(follows_results):
+        always = context.config.get("configurable", {}).get(ALWAYS_KEY, ())
+        if self._settings.approve_writes and task.tool not in always:
             return True
         if "when" not in self._rules.get(task.tool, ()):
             return task.tool in self._rules
@@ -70,10 +95,19 @@ class Gates:
         text = self._rules.get(task.tool, {}).get("description") or f"Approve this call to {task.tool}?"
         if callable(text):
             text = text(_tool_call(task), context.state, context.runtime)
-        return f"{text}\nFrom another tool's output: {', '.join(task.derived)}" if task.derived else str(text)
+        return "\n".join([str(text), *_sources(task), *[HELD_NOTE] * task.is_held])
 
-    def _holds_all(self, follows_results: bool) -> bool:
-        return self._settings.approve_writes or (self._settings.approve_replan_writes and follows_results)
+
+def _sources(task: Task) -> list[str]:
+    from_tools = {name: [one for one in sources if one != STEERED] for name, sources in task.sources.items()}
+    named = [name for name, tools in from_tools.items() if tools]
+    lines = [f"From another tool's output: {', '.join(named)}"] if named else []
+    for name, tools in from_tools.items():
+        through = f", through {STEERED}" if STEERED in task.sources[name] and tools else ""
+        lines.append(f"{name} comes from {', '.join(tools) or STEERED}{through}")
+    if task.decided_by:
+        lines.append(f"Whether it is made depends on {', '.join(task.decided_by)}")
+    return lines
 
 
 def _tool_call(task: Task) -> ToolCall:

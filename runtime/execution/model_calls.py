@@ -49,7 +49,7 @@ def speakers_for(model: Chat | str, settings: Settings) -> dict[Role, Speaker]:
     planner = speaker_for(model, settings)
     joiner = speaker_for(settings.joiner_model, settings) if settings.joiner_model else planner
     worker = speaker_for(settings.llm_model, settings) if settings.llm_model else planner
-    return {"planner": planner, "joiner": joiner, "llm": worker, "intents": worker}
+    return {"planner": planner, "joiner": joiner, "llm": worker, "look": worker, "intents": worker}
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from langgraph.errors import GraphBubbleUp, is_invalid_resume
 from langgraph.prebuilt.tool_node import ToolInvocationError
 
 from ...configs.deadline import Deadline
-from ...plan.ledger import UNKNOWN_OUTCOME, call_key
+from ...plan.ledger import HELD, UNKNOWN_OUTCOME, call_key
 from ...plan.schedule.runner import Slots, builtin_class, retry_delay, timeout_cause
 from ...plan.storing import dump_value
 from ...prompts.exchanges import content_digest, marks
@@ -41,12 +41,15 @@ class PlannedCall:
 
     @staticmethod
     def find(state: Mapping[str, Any], call_id: str | None) -> WaveCall | None:
+        """Of a call that a plan made, or that is held."""
         progress = upgraded(state).get("progress") or {}
         stored = progress.get("waves", {}).get("calls", {}).get(call_id)
-        return WaveCall(**stored) if stored and stored["key"] else None
+        return WaveCall(**stored) if stored and (stored["key"] or stored.get("is_refused")) else None
 
     async def make(self, handler: Handler) -> Any:
         node = self._node
+        if self._planned.is_refused:
+            return self._failure(HELD)
         if self._is_write and await self._was_cut_off():
             return self._failure(f"The run stopped before this call's result was stored. {UNKNOWN_OUTCOME}")
         node.invocation.made_calls[self._id] = self._facts

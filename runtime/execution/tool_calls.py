@@ -13,13 +13,16 @@ from pydantic import ValidationError
 from ...configs import PlanfoldError
 from ...configs.links import links_in, remarks_in, server_text_in
 from ...configs.secrets import Redactor
+from ...models.langgraph_compat import writes_of
 from ...plan.errors import ParkedError
 from ...plan.exact_arguments import arguments_of
 from ...plan.ledger import Task
+from ...plan.provenance.prose import holds_prose
+from ...plan.schedule.runner import Hold
 from ...plan.storing import dump_value, load_value
 from ...plan.syntax import Tool
 from ...plan.values import as_data, from_tool, is_error_shaped
-from ...prompts.attachments import content_attachments
+from ...prompts.attachments import attachments_in, content_attachments
 from ...prompts.excerpt import size
 from ...tools.core.calling import CallContext, ToolOutput, describe_invalid, run_tool, sees_the_state
 from ...tools.core.errors import ToolError
@@ -32,7 +35,9 @@ from .call_log import CallLog
 from .context import NodeContext
 from .invocation import PlanBegins
 from .llm_step import ask_llm
+from .outside_text import gave_outside_text
 from .questions import Questions
+from .second_look import SecondLook
 from .tool_commands import ToolCommands
 
 _LARGE = 20_000
@@ -50,6 +55,7 @@ class ToolCaller:
         self.questions = Questions(node.state.get("questions") or [], node.state.get("answers") or [])
         self.has_ended = False  # With the result of a tool that sets `return_direct`.
         self._node = node
+        self._second_look = SecondLook(node)
         self._unclaimed: dict[str, Any] = {}  # Results that no plan holds yet.
         self._made = node.ledger.tool_calls_made()
 
@@ -68,12 +74,23 @@ class ToolCaller:
     def counts_as_write(self, tool: Tool) -> bool:
         return self._node.agent.gates.counts_as_write(tool)
 
-    def may_hold(self, tool: Tool) -> bool:
+    def may_hold(self, tool: Tool, *, may_be_steered: bool) -> bool:
         agent = self._node.agent
-        return not agent.works_in_waves and agent.gates.may_hold(tool, follows_results=self._node.follows_results)
+        is_checked = agent.settings.second_look or agent.gates.is_strict
+        if is_checked and (may_be_steered or self._node.run.outside.exposure):
+            return True
+        return not agent.works_in_waves and agent.gates.may_hold(tool)
 
-    def holds(self, task: Task) -> bool:
-        return self._node.holds(task)
+    def hold(self, task: Task) -> Hold:
+        if self._node.run.planning.origin == "approved":  # Its plan has only the JSON of the arguments.
+            task.exact = next((call.exact for call in self._node.run.outside.asked if call.key == task.key), "")
+        return self._second_look.hold(task)
+
+    async def look_at(self, tasks: list[Task]) -> None:
+        await self._second_look.look_at(tasks)
+
+    def gave_outside_text(self, task: Task) -> bool:
+        return gave_outside_text(self._node, task)
 
     def hands_over(self, task: Task) -> bool:
         return self._node.agent.works_in_waves and not task.is_llm
@@ -81,7 +98,7 @@ class ToolCaller:
     def has_questions(self) -> bool:
         return bool(self.questions.open)
 
-    async def earlier_results(self, name: str) -> dict[str, tuple[Any, int]]:
+    async def earlier_results(self, name: str) -> dict[str, tuple[Any, int, list[str]]]:
         return await self._node.results.load(name, self._node.large_values)
 
     def refusal(self, task: Task) -> str | None:
@@ -113,6 +130,7 @@ class ToolCaller:
         node = self._node
         task.value = dump_value(result)
         task.is_error_shaped = is_error_shaped(result)
+        task.holds_prose = task.holds_prose or task.is_llm or holds_prose(result, task.args)
         task.shown = shown(result, node.redact)
         if not task.is_llm and (spec := node.catalogue.by_name.get(task.tool)):
             self.has_ended |= spec.tool.return_direct and not (self.log.is_native or task.goes_back_to_the_model)
@@ -161,6 +179,9 @@ class ToolCaller:
             self.commands.add(task, commands)
         if message and (spec.tool.return_direct or message.artifact is not None or content_attachments(message)):
             self.log.outputs[task.id] = message
+        adds_messages = any(key == "messages" for command in commands for key, _ in writes_of(command))
+        if adds_messages or attachments_in(message):
+            task.holds_prose = True
         result = output.result(task.tool, message)
         note_artifact(task, result.artifact, node.redact)
         return result.value

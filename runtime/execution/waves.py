@@ -6,15 +6,17 @@ it afterwards is what counts: a call that was answered or removed was not made, 
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
 
-from ...plan.ledger import UNKNOWN_OUTCOME, UNMADE, Task, call_key
+from ...plan.ledger import HELD, UNKNOWN_OUTCOME, UNMADE, Task, call_key
+from ...plan.provenance.prose import holds_prose
 from ...plan.storing import dump_value, load_value
 from ...plan.values import is_error_shaped, to_json, to_text
+from ...prompts.attachments import attachments_in
 from ...prompts.exchanges import KEY, calls_made, content_digest, exchanges_of, marks, marks_of
 from ...tools.core.results import read_result
 from ..storage.draft import Draft, new_id
@@ -22,6 +24,7 @@ from ..storage.shown import shown
 from ..storage.wave_state import WaveCall, as_wave_call
 from .call_log import without_calls
 from .context import NodeContext
+from .second_look import SecondLook
 from .tool_calls import ToolCaller, note_artifact
 
 _UNREACHED = "[The plan did not come to this call, so its result is not shown.]"
@@ -61,17 +64,25 @@ class Waves:
         message.usage_metadata = message.usage_metadata or {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
         return message
 
-    def admit_native_calls(self, message: AIMessage) -> bool:
-        """Enters the model's own calls in the ledger. False if they would go past a budget."""
+    async def admit_native_calls(self, message: AIMessage, others: Iterable[str]) -> bool:
+        """Enters the model's own calls in the ledger. False if they would go past a budget.
+
+        `others` names the tools that the agent can run, but that were not offered as ordinary ones.
+        """
         node = self._node
         made = node.ledger.tool_calls_made()
-        calls = [call for call in message.tool_calls if call["name"] in node.catalogue.by_name]
+        known = {*node.catalogue.by_name, *others}
+        calls = [call for call in message.tool_calls if call["name"] in known]
         if (limit := node.settings.max_tool_calls) and made + len(calls) > limit:
             node.budgets.hit("max_tool_calls")
             return False
-        for call in calls:
-            node.ledger.add(task := native_task(node, call))
-            node.run.waves.calls[call["id"] or ""] = WaveCall(task=task.id)
+        look = SecondLook(node)
+        tasks = [native_task(node, call) for call in calls]
+        if unjudged := [task for task in tasks if look.hold(task) == "look"]:
+            await look.look_at(unjudged)
+        for call, task in zip(calls, tasks, strict=True):
+            node.run.waves.calls[call["id"] or ""] = WaveCall(task=task.id, is_refused=look.hold(task) == "refusal")
+            node.ledger.add(task)
         return True
 
     async def take_results(self) -> bool:
@@ -89,8 +100,6 @@ class Waves:
             self._take(task, awaited[id], id, *found.get(id, (None, None)))
             node.emit_task(task)
         self._note_added_calls([call for call in last if call["id"] not in awaited], list(tasks.values()))
-        if any(task.status in ("ok", "error") for task in tasks.values()) and run.informed_from is None:
-            run.informed_from = len(run.plans)
         self.withdraw_unanswered_calls()
         node.forget_unmade_calls()
         return not awaited or any(call["id"] in awaited for call in last)
@@ -161,7 +170,10 @@ class Waves:
             task.args = to_json(call["args"])
             task.edited = task.is_overruled = True
         is_made = bool(facts.get("is_made")) or not planned.key
-        if not result and facts.get("is_made"):
+        if planned.is_refused:
+            task.status = "rejected"
+            task.error = HELD
+        elif not result and facts.get("is_made"):
             task.tries = 1
             task.abandon("Middleware removed its result from the messages.")
         elif not result:
@@ -202,6 +214,7 @@ class Waves:
         task.value = dump_value(value)
         task.shown = shown(value, redact)
         task.is_error_shaped = is_error_shaped(value)
+        task.holds_prose = bool(attachments_in(result)) or holds_prose(value, task.args)
         artifact = result.artifact if is_intact else None  # Whoever edits a result may not know of its artifact.
         note_artifact(task, artifact, redact)
         task.is_overruled |= task.is_write and (not is_intact or bool(facts.get("is_changed")))
@@ -237,6 +250,7 @@ def native_task(node: NodeContext, call: ToolCall) -> Task:
         effect="write" if is_write else "read",
         is_write=is_write,
         args=args,
+        exposure=node.run.outside.exposure,
         status="pending",
         started=node.budgets.clock(),
     )

@@ -6,6 +6,8 @@ from typing import Any
 from ...configs import PlanfoldError
 from ...configs.secrets import Redactor
 from ...plan.ledger import Task
+from ...plan.provenance.labels import EARLIER
+from ...plan.provenance.prose import Exposure
 from ...plan.storing import dump_value, load_value
 from ...plan.values import is_error_shaped, to_text
 from ...prompts.excerpt import excerpt
@@ -51,8 +53,16 @@ def _progress_of_version_3(progress: dict[str, Any], ledger: str) -> dict[str, A
         **dict.fromkeys(("retrieval", "planning", "conversation", "ending"), flat),  # Each takes its own fields.
         "version": 3,
         "next": "joiner" if is_with_hooks or progress.get("is_joining") else progress["next"],
+        "outside": {"exposure": Exposure.PROSE * _had_results(progress)},
         "waves": {"calls": calls, "edited_plans": progress.get("edited_plans", [])},
     }
+
+
+def _had_results(progress: dict[str, Any]) -> bool:
+    """Version 2 knew only the number of the first plan whose prompt held a result, of any kind."""
+    first = progress.get("informed_from")
+    ended = sum(not plan.get("is_paused") for plan in progress["plans"])
+    return first is not None and (ended >= first or progress["next"] == "__end__")
 
 
 def upgraded_draft(draft: dict[str, Any]) -> dict[str, Any]:
@@ -84,6 +94,8 @@ def _task_of_version_2(entry: dict[str, Any]) -> dict[str, Any]:
 
 def _task_of_version_3(entry: dict[str, Any]) -> dict[str, Any]:
     """An undeclared call is now a write. A read's place names the write before it, so that has changed too."""
+    entry = entry | {"exposure": Exposure.PROSE * bool(entry["plan"])}
+    entry["sources"] = {name: [EARLIER] for name in entry.pop("derived", ())}
     entry = entry if entry["is_write"] else entry | {"place": ""}
     return entry if entry["effect"] else entry | {"effect": "write", "is_write": True}
 

@@ -9,6 +9,7 @@ from ...configs.secrets import Redactor
 from ...models.tokens import estimate_tokens
 from ...plan.errors import clip
 from ...plan.interpret.builtins import quote
+from ...plan.provenance.labels import EARLIER, OUTSIDE
 from ...plan.schedule.scheduler import Outcome
 from ...plan.storing import UnstorableError, dump_value, load_value
 from ...plan.values import JsonText, shape, to_text
@@ -17,10 +18,12 @@ from .large_values import LargeValues
 from .sharing import shared_parts, with_shared_parts
 
 Entry = dict[str, str]
-"""The `value` as text or a reference, a word `about` it, its `source`, and what it has `shared` with its `group`."""
+"""The `value` as text or a reference, a word `about` it, its `source` and `label`, and what it has
+`shared` with its `group`."""
 _KEPT_NAMES = 1000
 _KEPT_CHARS = 8_000_000
 _SHORT_VALUE = 60
+_UNKNOWN_LABEL = [EARLIER, OUTSIDE]  # Of a variable from before state version 3.
 
 
 def entries(outcome: Outcome) -> dict[str, Entry]:
@@ -31,6 +34,7 @@ def entries(outcome: Outcome) -> dict[str, Entry]:
         if name in outcome.variables:
             with suppress(UnstorableError):
                 kept[name] = _entry(outcome.variables[name], outcome.texts)
+                kept[name]["label"] = json.dumps(outcome.labels[name])
         if name in kept and (step := steps.get(name)):
             kept[name]["source"] = clip(step.source.partition(" = ")[2] if step.is_assignment else "a block", 120)
     group = new_id()
@@ -53,8 +57,8 @@ class Results:
     def __init__(self, stored: Mapping[str, Entry]) -> None:
         self.stored = dict(stored)
 
-    async def load(self, name: str, large: LargeValues) -> dict[str, tuple[Any, int]]:
-        """The variable, and all those that share a part with it, each with its size."""
+    async def load(self, name: str, large: LargeValues) -> dict[str, tuple[Any, int, list[str]]]:
+        """The variable, and all those that share a part with it, each with its size and label."""
         if name not in self.stored:
             return {}
         group = self.stored[name].get("group")
@@ -67,7 +71,7 @@ class Results:
             value = JsonText(load_value(text)) if entry.get("is_json") else load_value(text)
             if group:
                 value = with_shared_parts(value, json.loads(await large.unpacked(entry["shared"])), shared)
-            loaded[member] = value, len(text)
+            loaded[member] = value, len(text), json.loads(entry["label"]) if "label" in entry else _UNKNOWN_LABEL
         return loaded
 
     async def update(self, touched: Iterable[str], kept: dict[str, Entry], large: LargeValues) -> None:

@@ -54,7 +54,7 @@ def run_record(
 
 def task_view(task: Task, redact: Redactor, *, with_result: bool = True) -> dict[str, Any]:
     if task.is_early:  # Nothing that it read is shown, nor what another such read put in its arguments.
-        given = {name: value for name, value in task.args.items() if name not in task.derived}
+        given = {name: value for name, value in task.args.items() if name not in task.sources}
         task = replace(task, args=given, shown=None, error=None)
     view = {
         "id": task.id,
@@ -68,6 +68,7 @@ def task_view(task: Task, redact: Redactor, *, with_result: bool = True) -> dict
         "error": task.error,
         "unknown_outcome": task.unknown_outcome,
         "edited": task.edited,
+        "held": task.is_held,
         "reached": not task.is_early,
         "tries": task.tries,
         "started": round(task.started, 4),

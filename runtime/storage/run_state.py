@@ -10,6 +10,7 @@ from ...plan.schedule.report import Origin, PlanReport
 from ...prompts.exchanges import Exchange
 from .draft import Draft, new_id
 from .migrations import STATE_VERSION
+from .outside_state import OutsideState
 from .wave_state import WaveState
 
 
@@ -77,12 +78,11 @@ class RunState(BaseModel):
     began: str = Field(default_factory=lambda: datetime.now().astimezone().isoformat(timespec="seconds"))
     next: Literal["retriever", "planner", "task_fetching_unit", "approval", "joiner", "__end__"] = "planner"
     plans: list[PlanReport] = []
-    informed_from: int | None = None
-    """The number of the first plan whose prompt held a tool's result."""
     retrieval: Retrieval = Retrieval()
     planning: Planning = Planning()
     conversation: Conversation = Conversation()
     ending: Ending = Ending()
+    outside: OutsideState = OutsideState()
     waves: WaveState = WaveState()
     """Only inside LangChain's agent."""
 
@@ -99,10 +99,13 @@ class RunState(BaseModel):
 
     @property
     def first_plan_to_mend(self) -> int:
-        """The plan in hand mends the plans that stopped, back to the last one that made calls and ended well."""
+        """The plan in hand mends the plans that stopped, back to the last one that made calls and ended well.
+
+        The calls that a user's yes let through are what was left of a plan that stopped.
+        """
         first = len(self.plans)
         for number, plan in reversed([*enumerate(self.plans)]):
-            if plan.failures or plan.is_abandoned:
+            if plan.failures or plan.is_abandoned or plan.origin == "approved":
                 first = number
             elif any(step.tasks for step in plan.steps):
                 break

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from langchain_core.messages import UsageMetadata
 from pydantic import BaseModel, Field
 
-Role = Literal["intents", "planner", "llm", "joiner", "tool"]
+Role = Literal["intents", "planner", "llm", "look", "joiner", "tool"]
 
 
 class ModelCall(BaseModel):

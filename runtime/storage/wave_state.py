@@ -20,6 +20,9 @@ class WaveCall(BaseModel):
     exact: str = ""
     """The arguments that the message holds in another form, such as bytes or a secret."""
 
+    is_refused: bool = False
+    """Whether it is a call of the model's own that is held, where nobody can approve it."""
+
     def restored(self, args: dict[str, Any]) -> dict[str, Any]:
         return with_exact(args, self.exact)
 

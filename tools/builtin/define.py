@@ -12,12 +12,14 @@ def read_tool(
 ) -> Callable[[Callable[..., Any]], BaseTool]:
     """Make a function a tool that only reads, with example requests for the index."""
 
+    trust = {"trusted": True} if source == "builtin" else {}  # These only compute.
+
     def decorate(function: Callable[..., Any]) -> BaseTool:
         return StructuredTool.from_function(
             function,
             description=description or inspect.getdoc(function),
             response_format="content_and_artifact" if has_artifact else "content",
-            metadata={"effect": "read", "source": source, "examples": list(examples), **metadata},
+            metadata={"effect": "read", "source": source, "examples": list(examples), **trust, **metadata},
         )
 
     return decorate

@@ -1,0 +1,107 @@
+"""Whether a result has room for an order. Ids, numbers and short labels have not, and all else is prose.
+
+This counts words, in any script, and knows no language. Where it is in doubt it says prose, which costs one model call.
+"""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import Any
+
+import regex
+
+from ..values import SEQUENCES, as_data, from_tool
+
+_SPACED_WORDS = 3
+_JOINED_WORDS = 5  # As in snake_case, camelCase or a path.
+_SCATTERED_WORDS = 6  # Over the fields of one record, or down one column.
+_LONGEST_LABEL = 100
+_LONGEST_WORD = 10  # A longer run of letters counts as several.
+_SHORTEST_ECHO = 3
+
+_SIMPLE = regex.compile(r"[\d .,:/+-]{0,40}|[A-Za-z][a-z]{0,9}(?:[ _-]?[A-Za-z][a-z]{0,9})?[\d_-]{0,20}", regex.ASCII)
+_INVISIBLE = regex.compile(r"[\p{Cf}\p{Co}\p{Variation_Selector}]{2}|[\U000e0000-\U000e0fff]")
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]{1,2}")
+_HEXADECIMAL = regex.compile(r"\b(?=[a-f-]*\d)[\da-f-]{8,}\b", regex.IGNORECASE)
+_HOST = regex.compile(r"(?:\w+://|@)[\w-]{1,20}(?:\.[\w-]{1,20}){1,3}")
+_WORD = regex.compile(rf"\p{{Lu}}?[\p{{Ll}}\p{{Lo}}\p{{M}}]{{1,{_LONGEST_WORD}}}|\p{{Lu}}{{1,{_LONGEST_WORD}}}")
+_LETTER = regex.compile(r"\p{L}")
+_RUNNING_WORDS = regex.compile(r"\p{Ll}[\p{L} ,.!']*")
+
+
+class Exposure(IntEnum):
+    """The most that a model has been shown from tools that are not trusted."""
+
+    NONE = 0
+    LABELS = 1
+    PROSE = 2
+
+
+def words_of(text: str) -> list[str]:
+    return [word.casefold() for word in _WORD.findall(text)]
+
+
+def is_prose(text: str) -> bool:
+    if len(text) > _LONGEST_LABEL:
+        return True
+    if _SIMPLE.fullmatch(text):
+        return False
+    if _INVISIBLE.search(text):
+        return True
+    text = _UNSPACED.sub(" w ", unicodedata.normalize("NFKC", text))
+    if sum(bool(_LETTER.search(piece)) for piece in text.split()) >= _SPACED_WORDS:
+        return True
+    return len(_WORD.findall(_HEXADECIMAL.sub("", _HOST.sub(" host ", text)))) >= _JOINED_WORDS
+
+
+def holds_prose(result: Any, arguments: Any = None) -> bool:
+    """In any key or value. What only repeats the call's own arguments is not counted."""
+    echoes = sorted({part for _, _, part in leaves(arguments) if isinstance(part, str)}, key=len, reverse=True)[:20]
+    seen: set[str] = set()
+    scattered: dict[Any, set[str]] = defaultdict(set)
+    for record, key, part in leaves(result):
+        text = part.decode(errors="replace") if isinstance(part, bytes) else part
+        if not isinstance(text, str) or text in echoes:
+            continue
+        if text not in seen:
+            seen.add(text)
+            if is_prose(text) and is_prose(_without(text, echoes)):
+                return True
+        if record is not None and _RUNNING_WORDS.fullmatch(text):
+            for place in (record, key) if key else (record,):
+                scattered[place].update(text.split())
+                if len(scattered[place]) >= _SCATTERED_WORDS:
+                    return True
+    return False
+
+
+def leaves(value: Any) -> Iterator[tuple[int | None, str, Any]]:
+    """Each single value, with the id of its container and its key. A key comes as a value with no container."""
+    waiting: list[tuple[int | None, str, Any]] = [(0, "", value)]
+    while waiting:
+        record, key, part = waiting.pop()
+        if isinstance(part, str) and record is not None:
+            part = _as_data(part)
+        if isinstance(part, dict):
+            for name, item in part.items():
+                waiting += [(None, "", name), (id(part), str(name), item)]
+        elif isinstance(part, SEQUENCES):
+            waiting += [(id(part), key, item) for item in part]
+        else:
+            yield record, key, part
+
+
+def _as_data(text: str) -> Any:
+    """A comment or a repeated key would be lost in the data, but the model reads the text."""
+    data = as_data(from_tool(text[:]))
+    if isinstance(data, str):
+        return text
+    lost = set(words_of(text)) - set(words_of(repr(data))) - {"null", "true", "false", "u", "n"}
+    return text if lost else data
+
+
+def _without(text: str, echoes: list[str]) -> str:
+    for echo in echoes:
+        text = text.replace(echo, " ") if len(echo) >= _SHORTEST_ECHO else text
+    return " ".join(text.split())
