@@ -136,6 +136,13 @@ def function_of(tool: BaseTool) -> Callable[..., Any]:
     return getattr(tool, "coroutine", None) or getattr(tool, "func", None) or tool._run
 
 
+def is_langchains_own(tool: BaseTool) -> bool:
+    """Its to-do list and its tool search. They stay inside the agent, and give back only the agent's own words."""
+    function = getattr(tool, "func", None)
+    name = f"{getattr(function, '__module__', '')}.{getattr(function, '__name__', '')}"
+    return name in ("langchain.agents.middleware.todo._write_todos", "langchain.agents.middleware.tool_search.search")
+
+
 def is_blocking(tool: BaseTool) -> bool:
     """Whether the tool has no async code of its own."""
     kind = type(tool)

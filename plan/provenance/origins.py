@@ -46,7 +46,7 @@ class Origins:
         self._users_words = "\n".join(users_words).casefold()
         self._fields: dict[str, list[tuple[Result, str]]] = {}
         self._texts: dict[tuple[str, str, str], _Texts] = {}
-        self._outside_words: set[str] = set()
+        self._outside_words: dict[str, set[str]] = {}  # By tool.
         self._found: dict[str, Origin] = {}
 
     def add(self, result: Result) -> None:
@@ -65,7 +65,8 @@ class Origins:
         for key, parts in texts.items():
             text = "\n".join(dict.fromkeys(parts))
             self._texts.setdefault((result.tool, asked_for, key), _Texts(result, key)).text += f"\n{text.casefold()}"
-            self._outside_words.update(() if result.is_trusted else words_of(text))
+            if not result.is_trusted:
+                self._outside_words.setdefault(result.tool, set()).update(words_of(text))
         self._found.clear()
 
     def of(self, value: Any) -> Origin:
@@ -82,11 +83,12 @@ class Origins:
         return any(_stands_in(form, self._users_words) for form in forms)
 
     def names_the_tool(self, name: str) -> bool:
-        """Whether outside results hold all the words of this name, and the user's messages do not."""
+        """Whether other tools' results hold all the words of this name, and the user's messages do not."""
         words = words_of(name)
-        joined = "".join(words)
-        outside = (one.text for one in self._texts.values() if len(words) > 1 and not one.result.is_trusted)
-        is_named = self._outside_words.issuperset(words) or any(joined in text for text in outside)
+        others = {tool: found for tool, found in self._outside_words.items() if tool != name}
+        texts = (one.text for one in self._texts.values() if len(words) > 1 and one.result.tool in others)
+        is_named = all(any(word in found for found in others.values()) for word in words)
+        is_named = is_named or any("".join(words) in text for text in texts)
         return bool(words) and is_named and not all(word in self._users_words for word in words)
 
     def _origin(self, text: str) -> Origin:

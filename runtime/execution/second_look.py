@@ -9,6 +9,7 @@ from itertools import islice
 
 from ...configs import PlanfoldError
 from ...configs.links import NEXT_LINK
+from ...models.langgraph_compat import is_langchains_own
 from ...models.streaming import Prompt
 from ...models.tokens import estimate_tokens
 from ...plan.ledger import FINISHED, Task, call_key
@@ -75,6 +76,9 @@ class SecondLook:
         node = self._node
         if task.is_llm or not (task.exposure or task.is_steered):
             return False
+        spec = node.catalogue.by_name.get(task.tool)
+        if spec and is_langchains_own(spec.tool) and not self._gates.is_strict:
+            return False
         if task.effect == "read" and not self._puts_something_in_a_url(task):
             return False
         if not task.is_steered and node.ledger.claim_left_over(task):
@@ -109,7 +113,7 @@ class SecondLook:
         by_site: dict[str, dict[str, str]] = {}
         lines: dict[tuple[str, str], int] = {}
         for task, call in masked:
-            notes = [REPEATED] * ("/" in task.place) + [DECIDED] * (STEERED in task.decided_by)
+            notes = [REPEATED] * (task.place.count("/") > 1) + [DECIDED] * (STEERED in task.decided_by)
             notes += [ASKED] * (call_key(task.tool, task.args) in asked)
             line = " ".join([call.text, *notes])
             shown = by_site.setdefault(_site(task), {})
