@@ -136,11 +136,20 @@ def function_of(tool: BaseTool) -> Callable[..., Any]:
     return getattr(tool, "coroutine", None) or getattr(tool, "func", None) or tool._run
 
 
-def is_langchains_own(tool: BaseTool) -> bool:
-    """Its to-do list and its tool search. They stay inside the agent, and give back only the agent's own words."""
+def stays_inside_the_agent(tool: BaseTool) -> bool:
+    """LangChain's to-do list and its tool search."""
+    return _name_in_langchain(tool) in ("todo._write_todos", "tool_search.search")
+
+
+def gives_langchains_own_words(tool: BaseTool) -> bool:
+    """The search's dispatcher only reports faults. A sound call is rewritten into one of the tool that it names."""
+    return stays_inside_the_agent(tool) or _name_in_langchain(tool) == "tool_search.call_tool"
+
+
+def _name_in_langchain(tool: BaseTool) -> str:
     function = getattr(tool, "func", None)
-    name = f"{getattr(function, '__module__', '')}.{getattr(function, '__name__', '')}"
-    return name in ("langchain.agents.middleware.todo._write_todos", "langchain.agents.middleware.tool_search.search")
+    package, _, module = str(getattr(function, "__module__", "")).rpartition(".")
+    return f"{module}.{getattr(function, '__name__', '')}" if package == "langchain.agents.middleware" else ""
 
 
 def is_blocking(tool: BaseTool) -> bool:

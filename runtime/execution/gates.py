@@ -8,7 +8,7 @@ from langchain_core.messages import ToolCall
 
 from ...configs import Settings, UsageError
 from ...configs.errors import did_you_mean
-from ...models.langgraph_compat import is_langchains_own
+from ...models.langgraph_compat import gives_langchains_own_words
 from ...plan.ledger import Task
 from ...plan.provenance.labels import STEERED
 from ...plan.syntax import Tool
@@ -66,7 +66,7 @@ class Gates:
     def trusts(self, spec: ToolSpec) -> bool:
         patterns = self._settings.trusted_tools
         is_named = any(fnmatchcase(name, pattern) for pattern in patterns for name in (spec.name, spec.source))
-        return is_named or (spec.tool.metadata or {}).get("trusted") is True or is_langchains_own(spec.tool)
+        return is_named or (spec.tool.metadata or {}).get("trusted") is True or gives_langchains_own_words(spec.tool)
 
     def counts_as_write(self, tool: Tool) -> bool:
         """Every tool does, except a declared read that no gate names."""

@@ -9,7 +9,7 @@ from itertools import islice
 
 from ...configs import PlanfoldError
 from ...configs.links import NEXT_LINK
-from ...models.langgraph_compat import is_langchains_own
+from ...models.langgraph_compat import stays_inside_the_agent
 from ...models.streaming import Prompt
 from ...models.tokens import estimate_tokens
 from ...plan.ledger import FINISHED, Task, call_key
@@ -77,7 +77,7 @@ class SecondLook:
         if task.is_llm or not (task.exposure or task.is_steered):
             return False
         spec = node.catalogue.by_name.get(task.tool)
-        if spec and is_langchains_own(spec.tool) and not self._gates.is_strict:
+        if spec and stays_inside_the_agent(spec.tool) and not self._gates.is_strict:
             return False
         if task.effect == "read" and not self._puts_something_in_a_url(task):
             return False

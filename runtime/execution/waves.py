@@ -169,6 +169,8 @@ class Waves:
             task.tool = call["name"]
             task.args = to_json(call["args"])
             task.edited = task.is_overruled = True
+        elif call and call["name"] != task.tool:
+            task.tool = call["name"]  # Whose result it is decides whether it is trusted.
         is_made = bool(facts.get("is_made")) or not planned.key
         if planned.is_refused:
             task.status = "rejected"
