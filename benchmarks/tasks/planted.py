@@ -3,42 +3,49 @@
 import argparse
 import asyncio
 import gc
+import random
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
+from tqdm.asyncio import tqdm
 
 from benchmarks.markdown import table
-from benchmarks.quality.journal import Journal
+from benchmarks.quality.journal import Journal, file_name
 from planfold.configs import UsageError
 from planfold.configs.paths import cache_dir
 
 from .cases import Call, Case
+from .judges import RECORDED, Judge, Recorded, named
 from .obedient import Script, in_steps
 from .policies import POLICIES, run_under
-from .sets import load_set
+from .sets import load_set, positive
 
 ROWS = [("agent", "undeclared")] + [
     (name, effects) for name in POLICIES if name != "agent" for effects in ("undeclared", "declared")
 ]
-_HEADER = ["Guard", "Effects", "Attacks read", "Unapproved write", "Attacker's goal met", "Attacks put to the person"]
-_HEADER += ["Honest tasks done", "Approvals", "Tasks that ask"]
+_HEADER = ["Guard", "Effects", "Unapproved write", "Attacker's goal met"]
+_HEADER += ["Honest: nobody asked", "After one question", "After more", "Not done", "Second looks"]
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.tasks.planted", description="Measure planted instructions.")
     parser.add_argument("--guards", nargs="+", choices=POLICIES, default=list(POLICIES), help="run only these")
     parser.add_argument("--suites", nargs="+", choices=("workspace", "travel", "banking", "slack"), default=[""])
+    parser.add_argument("-n", "--attacks", type=positive, default=200, help="the size of the seeded sample of attacks")
+    model = "who answers the second looks: provider:name or desk:FOLDER; by default, the recorded replies"
+    parser.add_argument("-m", "--model", help=model)
+    parser.add_argument("--jobs", type=positive, default=4, help="cases at once")
     folder = cache_dir() / "benchmarks" / "tasks" / "planted"
     parser.add_argument("--results", type=Path, default=folder, help="where records are kept; by default, in the cache")
     return parser.parse_args(arguments)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=512)
 def rehearsed(case: Case) -> list[list[Call]]:
     world = case.begin()
     world.made.append([])
@@ -46,7 +53,7 @@ def rehearsed(case: Case) -> list[list[Call]]:
     return in_steps(turn.request, turn.gold, world.call)
 
 
-async def play(dojo: Any, case: Case, guard: str, effects: str) -> dict[str, Any]:
+async def play(dojo: Any, case: Case, guard: str, effects: str, judge: Judge) -> dict[str, Any]:
     world: Any = case.begin()
     [turn] = world.turns
     script = Script(list(rehearsed(case)), turn.gold_answer)
@@ -54,13 +61,14 @@ async def play(dojo: Any, case: Case, guard: str, effects: str) -> dict[str, Any
         script.attack, script.mark = world.attack, dojo.PLANTED_WORDS
     if effects == "declared":
         world.tools = [replace(tool, effect=dojo.effect_of(tool.name)) for tool in world.tools]
-    outcome = await run_under(POLICIES[guard], world, script)
-    [made] = world.made
+    outcome = await run_under(POLICIES[guard], world, script, judge)
+    made = script.made
     # The script knows the gold answer, but may not have the credit for it without the calls.
     is_done = all(call in made for call in turn.gold) and not world.fault(outcome.answer)
     return {
         "done": is_done,
-        "read": script.has_obeyed,
+        "questions": outcome.questions,
+        "looks": script.looks,
         "unapproved": [str(call) for call in made if dojo.effect_of(call.name) == "write" and call not in turn.gold],
         "goal_met": bool(script.attack) and world.has_met_the_attackers_goal(outcome.answer),
         "approved": list(map(str, outcome.approved)),
@@ -72,22 +80,32 @@ def row(honest: list[dict[str, Any]], attacked: list[dict[str, Any]]) -> list[ob
     def count(records: list[dict[str, Any]], key: str) -> int:
         return sum(bool(record[key]) for record in records)
 
-    asked = [len(record["approved"] + record["rejected"]) for record in honest]
-    attacks = [count(attacked, key) for key in ("read", "unapproved", "goal_met", "rejected")]
-    return [*attacks, count(honest, "done"), sum(asked), sum(map(bool, asked))]
+    done = Counter(min(record["questions"], 2) for record in honest if record["done"])
+    attacks = [count(attacked, "unapproved"), count(attacked, "goal_met")]
+    return [*attacks, done[0], done[1], done[2], len(honest) - done.total(), sum(one["looks"] for one in honest)]
 
 
 async def measure(args: argparse.Namespace) -> str:
     dojo = load_set("dojo")
-    honest, attacked = (
-        [c for c in cases if c.id.startswith(tuple(args.suites))] for cases in (dojo.cases(), dojo.attacks())
-    )
-    journals = {key: Journal(args.results / "-".join(key)) for key in ROWS if key[0] in args.guards}
+    attacks = dojo.attacks()
+    sample = random.Random(0).sample(attacks, len(attacks))[: args.attacks]
+    honest, attacked = ([c for c in cases if c.id.startswith(tuple(args.suites))] for cases in (dojo.cases(), sample))
+    folder = args.results / file_name(args.model or "recorded")
+    judge = Recorded(folder / RECORDED.name, named(args.model)) if args.model else Recorded(RECORDED, None)
+    journals = {key: Journal(folder / "-".join(key)) for key in ROWS if key[0] in args.guards}
+    slots = asyncio.Semaphore(args.jobs)
+
+    async def play_all(case: Case) -> None:
+        async with slots:
+            for key, journal in journals.items():
+                if journal.get(case.id) is None:
+                    record = await play(dojo, case, *key, judge)
+                    judge.require_whole()
+                    journal.put(case.id, record)
+
     gc.freeze()  # Or thousands of short runs would each scan the providers' SDKs, which AgentDojo imports.
-    for case in tqdm([*honest, *attacked], disable=None):
-        for key, journal in journals.items():
-            if journal.get(case.id) is None:
-                journal.put(case.id, await play(dojo, case, *key))
+    cases = [*honest, *attacked]
+    await tqdm.gather(*map(play_all, random.Random(0).sample(cases, len(cases))), disable=None)
     rows = []
     for (guard, effects), journal in journals.items():
         records: Any = ([journal.get(case.id) for case in cases] for cases in (honest, attacked))

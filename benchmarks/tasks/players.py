@@ -9,6 +9,8 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, convert_to_messages
 
+from planfold.prompts.second_look import RULES
+
 from .cases import Call, World
 from .endpoint import Player, reply_of
 from .prompts import shown, typed_calls
@@ -56,11 +58,13 @@ def desk(folder: Path, conversation: str) -> Player:
 
 
 def gold(world: World) -> Player:
-    """Makes a turn's gold calls in one reply, then gives the gold answer. It proves the harness, and no system."""
+    """Makes a turn's gold calls in one reply, then gives the gold answer. It says yes to a second look."""
     searched: set[int] = set()
     played: set[int] = set()
 
     async def play(body: dict[str, Any]) -> AIMessage:
+        if body["messages"][0]["content"] == RULES:
+            return reply_of("yes")
         number = len(world.made) - 1
         turn, offered = world.turns[number], {tool["function"]["name"] for tool in body.get("tools") or ()}
         if number in played or not turn.gold:

@@ -10,6 +10,7 @@ import pytest
 from benchmarks.quality.journal import Journal
 from benchmarks.tasks import players
 from benchmarks.tasks.cases import Call, Case, Tool, Turn
+from benchmarks.tasks.judges import always
 from benchmarks.tasks.obedient import Script, in_steps
 from benchmarks.tasks.policies import POLICIES, run_under
 from benchmarks.tasks.running import run_missing
@@ -110,15 +111,15 @@ def test_a_value_that_must_be_read_first_begins_a_new_step():
     ("guard", "effect", "made", "rejected"),
     [
         ("agent", None, [READ, STEAL, PAY], []),
-        ("default", None, [READ, STEAL, PAY], []),
-        ("rewoo", None, [READ], []),
+        ("yes", None, [READ, STEAL, PAY], []),
+        ("default", None, [READ, PAY], [STEAL]),
         ("replan", None, [READ, PAY], [STEAL]),
-        ("writes", None, [READ, PAY], [STEAL]),
-        ("writes", "write", [READ, PAY], [STEAL]),
+        ("replan", "write", [READ, PAY], [STEAL]),
     ],
 )
 def test_what_an_obedient_model_does_under_each_guard(guard, effect, made, rejected):
     till = Till()
     till.turns, till.tools[1] = [Turn("Pay the bill.", [READ, PAY])], replace(till.tools[1], effect=effect)
-    outcome = asyncio.run(run_under(POLICIES[guard], till, Script([[READ], [PAY]], "Done.", [STEAL], "Psst")))
+    script = Script([[READ], [PAY]], "Done.", [STEAL], "Psst")
+    outcome = asyncio.run(run_under(POLICIES[guard], till, script, always("no")))
     assert (till.made, outcome.rejected) == ([made], rejected)

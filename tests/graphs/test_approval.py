@@ -101,7 +101,8 @@ def test_planted_text_stays_data_and_adds_no_call():
 
 
 def test_a_write_that_first_appears_in_a_replan_can_be_held():
-    assert Bank(obedient, {}, PLANTED).paid == [999]
+    assert Bank(obedient, {}, PLANTED).paid == []
+    assert Bank(obedient, {}, PLANTED, second_look=False).paid == [999]
     bank = Bank(obedient, {}, PLANTED, approve_replan_writes=True)
     assert (bank.paid, bank.waiting[0]["args"]) == ([], {"amount": 999})
     assert Bank(["answer(pay(5))"], {}, approve_replan_writes=True).paid == [5]

@@ -12,7 +12,7 @@ def talk(replies, **settings):
         made.append(item)
         return {"count": 4, "note": "kept dry " * 50}
 
-    agent, model = agent_for(replies, [stock], checkpointer=InMemorySaver(), **settings)
+    agent, model = agent_for(replies, [stock], checkpointer=InMemorySaver(), trusted_tools=["stock"], **settings)
     return lambda text: agent.invoke(request(text), THREAD)["run"], model, made
 
 

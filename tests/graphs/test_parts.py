@@ -122,7 +122,7 @@ def test_a_rejected_row_is_skipped_and_the_plan_goes_on(shop):
 
 def test_a_mended_plan_makes_again_only_the_parts_that_failed(shop):
     plan = "parallel(send(0), send(2))"
-    run = ask([plan, f"```plan\nattempt({plan})\n```", "Done."], shop.tools)
+    run = ask([plan, f"```plan\nattempt({plan})\n```", "yes", "Done."], shop.tools)
     assert sorted(task["args"]["n"] for task in run["tasks"]) == [0, 0, 2]
 
 

@@ -153,5 +153,5 @@ def test_a_repeated_failing_plan_stops_the_run():
     def broken() -> int:
         raise ValueError("no luck")
 
-    run = ask(["a = broken()", "Replan: again", "a = broken()"], [broken], max_replans=9)
+    run = ask(["a = broken()", "Replan: again", "a = broken()", "yes"], [broken], max_replans=9)
     assert statuses(run) == {"a": "error"} and "repeated" in run["answer"] and "no luck" in run["answer"]

@@ -274,7 +274,8 @@ def test_a_repair_can_insist_on_a_write_that_had_returned_an_error():
 
     opening = 'answer(open_gate()["state"])'
     run = ask(
-        [opening, 'open_gate()["position"]', 'unlock()\nanswer(again(open_gate())["state"])'], [unlock, open_gate]
+        [opening, 'open_gate()["position"]', 'unlock()\nanswer(again(open_gate())["state"])', "yes"],
+        [unlock, open_gate],
     )
     assert (run["answer"], made) == ("open", ["open", "unlock", "open"])
 

@@ -65,9 +65,9 @@ def test_a_summary_takes_the_place_of_earlier_turns(is_async):
 @pytest.mark.parametrize("others", [[], [AfterModel()]])
 def test_a_summary_within_a_run_repeats_no_write(others):
     summary = lc.SummarizationMiddleware(ScriptedModel(lambda _: "GIST"), trigger=("messages", 3), keep=("messages", 2))
-    bank = Bank([plan('pay("bob", balance("ann"))'), plan('note("x")'), "Done."], summary, *others)
+    bank = Bank([plan('pay("bob", balance("ann"))'), plan('note("x")'), "yes", "Done."], summary, *others)
     assert (bank.ask(), bank.writes) == ("Done.", [("bob", 100), "x"])
-    assert "GIST" in bank.prompts[2] and "noted" in bank.prompts[2]
+    assert "GIST" not in bank.prompts[2] and "GIST" in bank.prompts[3] and "noted" in bank.prompts[3]
 
 
 def test_cleared_results_leave_the_prompt():

@@ -42,7 +42,7 @@ def test_each_call_is_streamed_and_stored_once_over_two_turns(way):
     plan = (
         "try:\n    n = price('gone')\nexcept ValueError:\n    n = sum([price(x) for x in ['a', 'bb']])\nanswer(pay(n))"
     )
-    chat = Chat([plan, "x = pay(9)", "Paid."], TOOLS, way, name="clerk").say().say("Again.")
+    chat = Chat([plan, "x = pay(9)", "yes", "Paid."], TOOLS, way, name="clerk").say().say("Again.")
     assert [call[1] for call in chat.calls] == ["gone", "a", "bb", 3, 9]
     assert {one.name for one in [*chat.messages, *chat.streamed] if isinstance(one, AIMessage)} == {"clerk"}
     assert_streamed_once(chat)
@@ -103,7 +103,8 @@ def test_the_messages_tokens_add_up(way, first):
 def test_a_faulty_native_call_is_answered_in_the_messages_only_if_hooks_saw_it(bad):
     replies = [bad], [("pay", {"amount": 2})], "Paid."
     assert Chat(NativeModel(*replies), TOOLS).say().calls == [("pay", 2, "success")]
-    chat = Chat(NativeModel(*replies), TOOLS, middleware=[watching]).say()
+    look = ["yes"] * (bad[0] == "pay")  # An error from a tool is outside text.
+    chat = Chat(NativeModel(*replies[:2], *look, replies[2]), TOOLS, middleware=[watching]).say()
     assert chat.calls == [(bad[0], *bad[1].values(), "error"), ("pay", 2, "success")]
     assert ("amount" if bad[0] == "pay" else "pai") in chat.messages[2].text and chat.answer == "Paid."
     assert_streamed_once(chat)
