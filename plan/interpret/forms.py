@@ -94,6 +94,7 @@ def _search(wanted: bool, call: Call, items: Any) -> bool:
     turns = run.turns(call.frame, "search")
     try:
         while (item := run.pull(source, next(turns))) is not END:
+            run.look.require_unchanged(item)
             if bool(known(item)) is wanted:
                 return wanted
     except NotYet:

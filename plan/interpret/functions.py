@@ -81,6 +81,8 @@ class Functions(Expressions):
     def call(
         self, function: Any, args: list[Any], named: dict[str, Any], frame: Frame, labels: ArgumentLabels | None = None
     ) -> Any:
+        for value in (*args, *named.values()) if self.flow.changed else ():
+            self.flow.note(viewed(value))
         match known(function):
             case Site():
                 return self._tool(function, args, named, frame, labels or self._alike(args, named))
@@ -120,6 +122,7 @@ class Functions(Expressions):
         with self.look.trying() as has_missed:
             try:
                 value = self.look.failing_once(frame, node, lambda: self.evaluate(node.args[0], frame.guarded()))
+                self.flow.decide(self.flow.steering(self.flow.read))  # With another value it might have failed.
                 return self.look.skip(frame.scope, default) if has_missed() else value
             except Exception as error:
                 if not as_plan_error(error).catchable:
@@ -211,8 +214,7 @@ class Functions(Expressions):
     def _method(self, name: str, args: list[Any], named: dict[str, Any], frame: Frame) -> Any:
         owner, *args = args
         owner = method_owner(self.peek(owner, frame, "owner") if isinstance(owner, Stream | Generator) else owner, name)
-        if id(viewed(owner)) in self.look.maybe_changed:
-            raise NotYet
+        self.look.require_unchanged(owner)
         self.flow.note(viewed(owner))
         if name == "sort":
             ordered = sort(Call(self, frame), owner, **named)
@@ -241,6 +243,7 @@ class Functions(Expressions):
         with self.eagerly(f"{name}()" if name in _LAZY else self.eager_in):
             args = [self._prepared(name, value, frame, str(place), takes) for place, value in enumerate(args)]
             named = {key: self._prepared(name, value, frame, key, takes) for key, value in named.items()}
+            self.look.require_unchanged(*args)
             if takes != "text":
                 args = [known(value) for value in args]
             if takes != "items":
@@ -257,7 +260,8 @@ class Functions(Expressions):
         if isinstance(value, Stream | Generator):
             if takes != "iterators":
                 return self.items(value, frame, key)
-            pull = self.replayed(frame, key, lambda turn, _: self.pull(value, turn))
+            source = self.stream(value)  # The other arguments decide how far it is read.
+            pull = self.replayed(frame, key, lambda turn, _: self.pull(source, turn))
             return iter(pull, END)
         if name in _CALL_BACK:
             return self.replayed(frame, key, lambda turn, args: self.call(value, args, {}, turn))

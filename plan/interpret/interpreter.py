@@ -24,6 +24,7 @@ from .lookahead import CLOCK, Blocked, Lookahead, Undecided
 from .matching import matches
 from .parts import Parts
 from .scopes import Frame, Scope, undefined
+from .untaken import Untaken
 
 
 @dataclass
@@ -61,6 +62,7 @@ class Interpreter(Functions):
         self._dispatcher = dispatcher
         self.links = dispatcher.links
         self._handling: list[PlanError] = []
+        self._tries = 0  # Around this point, with a handler.
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
@@ -164,9 +166,8 @@ class Interpreter(Functions):
         try:
             self.meter.spend()
             value = self.look.failing_once(frame, node, lambda: _HANDLERS[type(node)](self, node, frame))
-            flow.read = 0
-            if flow.control != control and self.look.footprint(node).exits <= {"stop"}:
-                flow.control = control  # A jump that was not taken would have decided what follows too.
+            if flow.read or flow.control != control:
+                self._settle_labels(node, frame, control)
             return value
         except NotYet:
             return self.look.skip(frame.scope, node)
@@ -180,6 +181,21 @@ class Interpreter(Functions):
         if isinstance(error, LimitError):
             raise Blocked
         return self.look.skip(frame.scope, node)
+
+    def _settle_labels(self, node: ast.stmt, frame: Frame, control: Label) -> None:
+        """After a statement that began under `control`: what has it decided about those that follow?"""
+        flow = self.flow
+        steering = flow.steering(flow.read | (flow.control & ~control))
+        has_branched = steering & (flow.read | flow.control)
+        flow.read = 0
+        if flow.control != control and self.look.footprint(node).exits <= {"stop"}:
+            flow.control = control  # A jump that was not taken would have decided what follows too.
+        if self._tries:  # With another value it might have failed.
+            flow.control |= steering
+        if has_branched:
+            untaken = Untaken(self.look, steering)
+            untaken.mark(self.look.footprint(node), frame.scope)
+            flow.control |= steering if untaken.may_stop else 0
 
     def _assign(self, node: ast.Assign | ast.AnnAssign | ast.Expr, frame: Frame) -> Any:
         if not node.value:
@@ -289,7 +305,7 @@ class Interpreter(Functions):
 
     def _try_and_handle(self, node: ast.Try, frame: Frame) -> None:
         with self.look.trying() as has_missed:
-            outcome = self._outcome(frame, "tried", lambda: self._block(node.body, frame.guarded()))
+            outcome = self._outcome(frame, "tried", lambda: self._try_body(node, frame))
             if node.handlers and has_missed():  # It is not yet known whether the body fails.
                 if outcome:
                     self.look.skip(frame.scope, *node.body, *node.orelse, *node.handlers)
@@ -308,6 +324,13 @@ class Interpreter(Functions):
             if not handler.type or isinstance(outcome.exception, classes(self.evaluate(handler.type, frame))):
                 return self._handle(handler, outcome, frame)
         raise outcome
+
+    def _try_body(self, node: ast.Try, frame: Frame) -> None:
+        self._tries += bool(node.handlers)
+        try:
+            self._block(node.body, frame.guarded())
+        finally:
+            self._tries -= bool(node.handlers)
 
     def _handle(self, handler: ast.ExceptHandler, error: PlanError, frame: Frame) -> None:
         if name := handler.name:
@@ -345,10 +368,10 @@ class Interpreter(Functions):
 
     def _match(self, node: ast.Match, frame: Frame) -> None:
         subject = self.evaluate(node.subject, frame)
-        self.flow.decide(self.flow.read)
 
         def fits(case: ast.match_case) -> bool:
             self.meter.read(subject)
+            self.flow.decide(self.flow.read)
             if not matches(case.pattern, subject, names := {}, lambda part: self.evaluate(part, frame)):
                 return False
             for name, value in names.items():

@@ -217,6 +217,8 @@ class Iteration(ABC):
         except IndexError:
             return END
         self.look.touch(vars(source))["position"] += 1
+        if self.flow.changed:
+            self.flow.note(viewed(item))
         return item
 
     def _finish(self, failed: Generator) -> None:
@@ -290,10 +292,11 @@ class Iteration(ABC):
         loops = generator.loops
         if (level := look.once(turn, "level", lambda: len(loops) - 1)) < 0:
             return END
-        if (item := look.once(turn, "item", lambda: self._take(loops, level, turn))) is END:
+        item = look.once(turn, "item", lambda: self._take(loops, level, turn))
+        self.flow.decide(self.flow.read)
+        if item is END:
             return NOTHING
         frame = turn.within(generator.scope, turn.done, generator.path + "".join(f".{count}" for _, count in loops))
-        self.flow.decide(self.flow.read)
         self.assign(node.generators[level].target, item, frame)
         if not all(known(self.holds(test, frame)) for test in node.generators[level].ifs):
             return NOTHING

@@ -16,7 +16,7 @@ from typing import Any, Literal
 from ..errors import FailedError, PlanError, Stopped, as_plan_error
 from ..provenance.labels import Flow
 from ..syntax import Site, Step
-from ..values import UNKNOWN, Holder, as_data
+from ..values import UNKNOWN, Holder, NotYet, Opaque, as_data
 from .footprint import Footprint, footprint, of_a_call
 from .limits import Meter, viewed
 from .methods import MUTATORS
@@ -73,6 +73,23 @@ class Order:
         self.has_skipped |= part.has_skipped
 
 
+def values_read(code: Footprint, scope: Scope) -> list[Any]:
+    """Code such as `handlers[kind](item)` may call a function that is inside one of them."""
+    values = [scope.find(name) for name in code.reads]
+    opened: set[int] = set()
+    for value in values if code.calls_a_value else ():
+        if id(value) not in opened:
+            opened.add(id(value))
+            values += (item for item in items_in(value) if isinstance(item, Opaque | list | dict | tuple))
+    return values
+
+
+def items_in(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())
+    return list(value) if isinstance(value, list | tuple | deque) else []
+
+
 class Lookahead:
     step: Step  # The one that the pass is in.
 
@@ -80,6 +97,7 @@ class Lookahead:
         self.sites: dict[ast.AST, Site] = {}
         self.flow = Flow()
         self.maybe_changed: dict[int, Any] = {}  # Containers that skipped code may have changed.
+        self.marked_throughout: dict[int, Any] = {}  # By untaken.py, so that no loop goes through one at every turn.
         self.past: dict[Any, Any] = {CLOCK: began}  # The plan's time, and the id of each group's last write.
         self.is_ahead = False
         self.order = Order()
@@ -215,6 +233,12 @@ class Lookahead:
             self._footprints[nodes] = footprint(nodes, self.sites)
         return self._footprints[nodes]
 
+    def footprint_of_a_call(self, function: Closure) -> Footprint:
+        key = function.node, function.node
+        if key not in self._footprints:
+            self._footprints[key] = of_a_call(function.node, self.sites)
+        return self._footprints[key]
+
     def skip(self, scope: Scope, *nodes: ast.AST) -> Any:
         """Pass over code that may or may not run."""
         self.miss()
@@ -235,6 +259,11 @@ class Lookahead:
         if self._use(values, set(), fence=True):
             raise Undecided
 
+    def require_unchanged(self, *values: Any) -> None:
+        """For items that reach native code with no expression of their own."""
+        if self.maybe_changed and any(id(viewed(value)) in self.maybe_changed for value in values):
+            raise NotYet
+
     def mark_maybe_changed(self, value: Any, *, inside: bool = False) -> None:
         data = viewed(value) if isinstance(value, Holder) else as_data(value)
         if isinstance(data, list | dict | set | deque | Stream | Generator):
@@ -248,7 +277,7 @@ class Lookahead:
 
     def _assume(self, code: Footprint, scope: Scope, seen: set[int], *, fence: bool) -> bool:
         """Returns whether the code may leave the block that it is in."""
-        values = [scope.find(name) for name in code.reads]
+        values = values_read(code, scope)
         may_exit = self._use(values, seen, fence=fence, mutates=code.mutates_arguments)
         for name, inside in code.mutates:
             self.mark_maybe_changed(scope.find(name), inside=inside)
@@ -266,8 +295,7 @@ class Lookahead:
             seen.add(id(value))
             self.mark_maybe_changed(value)
             if isinstance(value, Closure):
-                code = self._footprints.get(key := (value.node, value.node)) or of_a_call(value.node, self.sites)
-                self._footprints[key] = code
+                code = self.footprint_of_a_call(value)
                 mutates |= code.mutates_arguments
                 may_exit |= self._assume(code, value.scope, seen, fence=fence)
             elif isinstance(value, Stream):

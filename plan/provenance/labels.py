@@ -61,6 +61,10 @@ class Flow:
     def deciding(self, label: Label) -> Label:
         return ((label | label >> 1) & self._made_from) << 1
 
+    def steering(self, label: Label) -> Label:
+        """What is left of it if only a steered model's decision counts."""
+        return self._bits[STEERED] << 1 if self.has(label, STEERED) else 0
+
     def without(self, label: Label, *sources: str) -> Label:
         return label & ~sum(3 * self._bits.get(source, 0) for source in sources)
 
@@ -98,6 +102,7 @@ class Flow:
     def decide(self, label: Label) -> None:
         if label:
             self.control |= self.deciding(label)
+            self.read |= self.steering(label)
 
     def note(self, value: Any) -> None:
         """A container is being read, under whichever name."""
@@ -109,8 +114,11 @@ class Flow:
             self.read |= found[1]
 
     def change(self, container: Any, *, is_ahead: bool) -> None:
+        self.add(container, self.read | self.control, is_ahead=is_ahead)
+
+    def add(self, container: Any, label: Label, *, is_ahead: bool) -> None:
         _, old = self.changed.get(id(container), (None, 0))
-        new = old | self.read | self.control
+        new = old | label
         if new != old:
             self.changed[id(container)] = container, new
             if is_ahead:

@@ -247,16 +247,17 @@ class Dispatcher:
                 task = self.new_task(site, self._look.step, place, {})
                 task.status = "error"
                 task.error = error.message
-            flow = self._look.flow
             task.after = after
-            task.sources = {name: flow.sources(label) for name, label in labels.items() if label}
-            task.decided_by = flow.sources(flow.control)
+            self._note_labels(task, labels)
             recorded = self._ledger.at(task)
             call = self._calls[key] = _Call(recorded or task, bool(recorded))
             if recorded and recorded.awaits_a_yes:
                 call.hold = "refusal"
             if recorded or task.error:
                 self._assign_to_step(call.task)
+        elif not (call.is_recorded or call.task.is_steered) and self._look.flow.knows(STEERED):
+            self._note_labels(call.task, labels)  # It may first have been met past the missing reply of an llm() step.
+            call.hold = "look" if call.task.is_steered else call.hold
         if call.task.error and not call.is_recorded:
             call.is_recorded = not self._look.is_ahead
             if call.is_recorded:
@@ -265,6 +266,11 @@ class Dispatcher:
                 self.unmade.append(call.task)
             raise PlanError(call.task.error)
         return call
+
+    def _note_labels(self, task: Task, labels: dict[str, Label]) -> None:
+        flow = self._look.flow
+        task.sources = {name: flow.sources(label) for name, label in labels.items() if label}
+        task.decided_by = flow.sources(flow.control)
 
     def _start_write(self, call: _Call, site: Site) -> None:
         if call.is_started:

@@ -132,10 +132,11 @@ class Scheduler:
 
     async def _load(self, name: str, seen: set[str]) -> None:
         variables = self._interpreter.top.scope.names
+        labels = self._interpreter.top.scope.labels
         for loaded, (value, size, label) in (await self._host.earlier_results(name)).items():
             if loaded not in seen and loaded not in variables:
                 variables[loaded] = value
-                self._interpreter.top.scope.labels[loaded] = self._look.flow.restored(label)
+                labels[loaded] = labels.get(loaded, 0) | self._look.flow.restored(label)
                 self._loaded.append(loaded)
                 self._meter.earn(size)
 
@@ -214,7 +215,8 @@ class Scheduler:
         """For each variable that can be stored, with the labels of all that is inside it."""
         flow = self._look.flow
         scope = self._interpreter.top.scope
-        written = flow.deciding(flow.of(STEERED)) if self._round.exposure == Exposure.PROSE else 0
+        enough = Exposure.LABELS if self._settings.approve_replan_writes else Exposure.PROSE
+        written = flow.deciding(flow.of(STEERED)) if self._round.exposure >= enough else 0
         labels = {}
         for name, value in scope.names.items():
             is_data, inside = flow.labelled(partial(self._is_data, value))
