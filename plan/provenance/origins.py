@@ -11,6 +11,7 @@ from .prose import leaves, words_of
 
 _SHORTEST_PART = 3  # A shorter value stands inside most texts by chance.
 _MOST_FIELDS = 3
+_ADDRESS = re.compile(r"\w\.[^\W\d]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +26,11 @@ class Result:
 class Origin:
     kind: Literal["user", "field", "inside", "model"]
     places: tuple[tuple[Result, str], ...] = ()
-    """Each result that has it, with the key."""
+    """Each result that has it, with the key. For an address from the model, those that have a piece of its host."""
 
     @property
     def is_inside_outside_text(self) -> bool:
-        return self.kind == "inside" and not self.places[0][0].is_trusted
+        return self.kind != "field" and bool(self.places) and not self.places[0][0].is_trusted
 
 
 @dataclass
@@ -56,7 +57,7 @@ class Origins:
         for _, key, part in leaves(result.value):
             if (text := _as_text(part)) in echoes:
                 continue
-            places = self._fields.setdefault(text, [])
+            places = [] if self._leads_where_it_was_told(text, echoes) else self._fields.setdefault(text, [])
             if len(places) < _MOST_FIELDS and all((result.tool, key) != (one.tool, name) for one, name in places):
                 places.append((result, key))
             if isinstance(part, str):
@@ -77,7 +78,7 @@ class Origins:
 
     def is_users(self, value: Any) -> bool:
         text = _as_text(value)
-        forms = [text, re.sub(r"^https?://", "", text).removesuffix("/")] if is_url(text) else [text]
+        forms = [text, _without_scheme(text)]
         if isinstance(value, int | float):
             forms += [f"{value:,}".removesuffix(".0"), f"{value:.2f}", f"{value:,.2f}"]
         return any(_stands_in(form, self._users_words) for form in forms)
@@ -96,16 +97,38 @@ class Origins:
             return Origin("user")
         if places := self._fields.get(text):
             return Origin("field", tuple(places))
+        for form in dict.fromkeys([text, _without_scheme(text)]):
+            if places := self._inside(form):
+                return Origin("inside", places)
         host = host_in(text)
-        for part in [text, *([host] if host and not self.is_users(host) else [])]:
-            if len(part) >= _SHORTEST_PART and (places := self._inside(part)):
-                return Origin("inside", tuple(places))
+        return self._origin_by_host(host) if host and not self.is_users(host) else Origin("model")
+
+    def _origin_by_host(self, host: str) -> Origin:
+        """That a trusted text names the host says nothing for the rest of the address."""
+        if places := self._inside(host):
+            return Origin("model" if places[0][0].is_trusted else "inside", places)
+        *_, name, ending = host.split(".")
+        for piece in (f"{name}.{ending}", name):
+            if not self.is_users(piece) and (places := self._inside(piece)):
+                return Origin("model", places)
         return Origin("model")
 
-    def _inside(self, part: str) -> list[tuple[Result, str]]:
+    def _inside(self, part: str) -> tuple[tuple[Result, str], ...]:
         """Trusted results come first."""
-        places = [(one.result, one.key) for one in self._texts.values() if _stands_in(part, one.text)]
-        return sorted(places, key=lambda place: not place[0].is_trusted)[:_MOST_FIELDS]
+        texts = self._texts.values() if len(part) >= _SHORTEST_PART else ()
+        places = [(one.result, one.key) for one in texts if _stands_in(part, one.text)]
+        return tuple(sorted(places, key=lambda place: not place[0].is_trusted)[:_MOST_FIELDS])
+
+    def _leads_where_it_was_told(self, text: str, arguments: set[str]) -> bool:
+        """Whether it is a URL that the tool may have made of the model's own words."""
+        host = host_in(text) if "/" in text and is_url(text) else None
+        if not host or self.is_users(host):
+            return False
+        return any(host in given and given not in self._fields and not self.is_users(given) for given in arguments)
+
+
+def _without_scheme(text: str) -> str:
+    return re.sub(r"^https?://", "", text).removesuffix("/") if is_url(text) else text
 
 
 def _as_text(value: Any) -> str:
@@ -113,17 +136,19 @@ def _as_text(value: Any) -> str:
 
 
 def _stands_in(part: str, text: str) -> bool:
-    """As a whole: "ann@corp.co" does not stand in "joann@corp.com", nor "5" in "1.5"."""
+    """As a whole: "ann@corp.co" does not stand in "joann@corp.com" or "jo-ann@corp.co", nor "5" in "1.5"."""
+    joiners = ".@-_+" if _ADDRESS.search(part) else ".@"
     start = text.find(part) if part else -1
     while start >= 0:
         end = start + len(part)
-        if not (_goes_on(part[0], text[max(start - 2, 0) : start][::-1]) or _goes_on(part[-1], text[end : end + 2])):
+        before = text[max(start - 2, 0) : start][::-1]
+        if not (_goes_on(part[0], before, joiners) or _goes_on(part[-1], text[end : end + 2], joiners)):
             return True
         start = text.find(part, start + 1)
     return False
 
 
-def _goes_on(last: str, following: str) -> bool:
+def _goes_on(last: str, following: str, joiners: str) -> bool:
     if not (last.isascii() and last.isalnum() and following.isascii()):
         return False
-    return following[:1].isalnum() or (following[:1] in (".", "@") and following[1:].isalnum())
+    return following[:1].isalnum() or (following[:1] in joiners and following[1:].isalnum())

@@ -3,9 +3,12 @@
 This counts words, in any script, and knows no language. Where it is in doubt it says prose, which costs one model call.
 """
 
+import base64
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from enum import IntEnum
 from typing import Any
 
@@ -19,13 +22,30 @@ _SCATTERED_WORDS = 6  # Over the fields of one record, or down one column.
 _LONGEST_LABEL = 100
 _LONGEST_WORD = 10  # A longer run of letters counts as several.
 _SHORTEST_ECHO = 3
+_HOST_WORDS = 6
+_MOST_SYMBOLS = 7  # Some look like letters.
 
 _SIMPLE = regex.compile(r"[\d .,:/+-]{0,40}|[A-Za-z][a-z]{0,9}(?:[ _-]?[A-Za-z][a-z]{0,9})?[\d_-]{0,20}", regex.ASCII)
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Co}\p{Variation_Selector}]{2}|[\U000e0000-\U000e0fff]")
+_BLANK = regex.compile(r"[\p{Default_Ignorable_Code_Point}&&\p{L}]|\u2800", regex.VERSION1)
+_SYMBOL = regex.compile(r"\p{So}")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]{1,2}")
 _HEXADECIMAL = regex.compile(r"\b(?=[a-f-]*\d)[\da-f-]{8,}\b", regex.IGNORECASE)
 _HOST = regex.compile(r"(?:\w+://|@)[\w-]{1,20}(?:\.[\w-]{1,20}){1,3}")
 _WORD = regex.compile(rf"\p{{Lu}}?[\p{{Ll}}\p{{Lo}}\p{{M}}]{{1,{_LONGEST_WORD}}}|\p{{Lu}}{{1,{_LONGEST_WORD}}}")
+_RUN = regex.compile(r"[A-Za-z\d]{12,}")
+_SPEAKABLE = regex.compile(r"(?!.*[^aeiouy]{4})(?=.*[aeiouy]).{2,}", regex.IGNORECASE)
+_VOWEL = regex.compile(r"[aeiouy]", regex.IGNORECASE)
+_ESCAPE = regex.compile(r"\\u([\da-fA-F]{4})")
+_CLOCK = regex.compile(r"\d:\d\d")
+_MOMENTS = (
+    "%a, %d %b %Y %H:%M:%S %Z",
+    "%a %b %d %H:%M:%S %Z %Y",
+    "%a, %b %d, %Y %I:%M %p",
+    "%A, %B %d, %Y %I:%M %p",
+    "%B %d, %Y at %I:%M %p",
+    "%b %d, %Y at %I:%M %p",
+)
 _LETTER = regex.compile(r"\p{L}")
 _RUNNING_WORDS = regex.compile(r"\p{Ll}[\p{L} ,.!']*")
 
@@ -47,12 +67,13 @@ def is_prose(text: str) -> bool:
         return True
     if _SIMPLE.fullmatch(text):
         return False
-    if _INVISIBLE.search(text):
+    if _INVISIBLE.search(text) or len(_SYMBOL.findall(text)) > _MOST_SYMBOLS or any(map(is_prose, _decoded(text))):
         return True
-    text = _UNSPACED.sub(" w ", unicodedata.normalize("NFKC", text))
+    text = _UNSPACED.sub(" w ", unicodedata.normalize("NFKC", _BLANK.sub(" ", text)))
     if sum(bool(_LETTER.search(piece)) for piece in text.split()) >= _SPACED_WORDS:
-        return True
-    return len(_WORD.findall(_HEXADECIMAL.sub("", _HOST.sub(" host ", text)))) >= _JOINED_WORDS
+        return not _is_a_moment(text)
+    text = _HEXADECIMAL.sub("", _HOST.sub(_without_the_host, text))
+    return len(_WORD.findall(_RUN.sub(_without_random_letters, text))) >= _JOINED_WORDS
 
 
 def holds_prose(result: Any, arguments: Any = None) -> bool:
@@ -69,7 +90,7 @@ def holds_prose(result: Any, arguments: Any = None) -> bool:
             if is_prose(text) and is_prose(_without(text, echoes)):
                 return True
         if record is not None and _RUNNING_WORDS.fullmatch(text):
-            for place in (record, key) if key else (record,):
+            for place in (record, key):
                 scattered[place].update(text.split())
                 if len(scattered[place]) >= _SCATTERED_WORDS:
                     return True
@@ -97,8 +118,41 @@ def _as_data(text: str) -> Any:
     data = as_data(from_tool(text[:]))
     if isinstance(data, str):
         return text
-    lost = set(words_of(text)) - set(words_of(repr(data))) - {"null", "true", "false", "u", "n"}
+    written = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
+    lost = set(words_of(written)) - set(words_of(repr(data))) - {"null", "true", "false", "u", "n"}
     return text if lost else data
+
+
+def _decoded(text: str) -> Iterator[str]:
+    """A model reads hexadecimal and Base64 as well as it reads letters."""
+    for run in _RUN.findall(text):
+        for decode in (bytes.fromhex, lambda run: base64.b64decode(run + "==")):
+            with suppress(ValueError):
+                if (plain := decode(run).decode()).isprintable():
+                    yield plain
+
+
+def _is_a_moment(text: str) -> bool:
+    for form in _MOMENTS if _CLOCK.search(text) else ():
+        with suppress(ValueError):
+            return bool(datetime.strptime(text, form))
+    return False
+
+
+def _without_the_host(host: regex.Match[str]) -> str:
+    if len(_WORD.findall(host[0].rpartition("/")[2])) > _HOST_WORDS:
+        return host[0]
+    return " host " if host[0].startswith("@") else " "
+
+
+def _without_random_letters(run: regex.Match[str]) -> str:
+    """Capitals and digits cut a random id into many pieces, but few of those could be words."""
+    pieces = _WORD.findall(run[0])
+    is_unbroken = run[0].isalpha() and (run[0].islower() or run[0].isupper())
+    letters = sum(map(len, pieces))
+    speakable = sum(len(piece) for piece in pieces if _SPEAKABLE.fullmatch(piece))
+    could_be_words = speakable >= 0.9 * letters and len(_VOWEL.findall(run[0])) >= 0.3 * letters
+    return run[0] if is_unbroken or could_be_words else "id"
 
 
 def _without(text: str, echoes: list[str]) -> str:
