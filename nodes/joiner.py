@@ -13,7 +13,7 @@ from ..runtime.execution.answer_stream import AnswerStream
 from ..runtime.execution.context import NodeContext
 from ..runtime.execution.graph_state import Update
 from ..runtime.execution.held_calls import for_the_message, held_calls, question
-from ..runtime.execution.outside_text import note_what_was_shown
+from ..runtime.execution.outside_text import for_later_turns, note_what_was_shown
 from ..runtime.execution.replying import Replying
 from ..runtime.storage.draft import new_id
 from ..runtime.storage.outside_state import HeldCall
@@ -49,7 +49,7 @@ def answer_message(node: NodeContext) -> AIMessage:
     run.ending.error = why_it_failed(node, answered=bool(answer))
     held = [] if node.response_format else held_calls(node)  # A format has no place for a question.
     run.ending.answer = node.redact(_final_words(node, answer, held))
-    facts: dict[str, Any] = {"held": for_the_message(node, held)} if held else {}
+    facts = for_later_turns(node) | ({"held": for_the_message(node, held)} if held else {})
     if not (run.ending.is_worded_by_model and (reply := node.invocation.last_reply)):
         facts |= {} if run.ending.is_worded_by_model else {"is_worded_by_program": True}
         metadata = marks(run.conversation.exchanges, **facts)

@@ -37,7 +37,9 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]{1,21})?")
 class MaskedCall:
     text: str = ""
     kinds: dict[str, set[str]] = field(default_factory=dict)
-    """For each argument: "user", "plan", "number" or "model", or "field" or "inside" and then the place."""
+    """For each argument: "user", "plan", "key", "number", "model", "field" or "inside", then any place and host."""
+    values: list[Any] = field(default_factory=list)
+    """The single values that a model wrote, less those that the tool's author did."""
     is_from_inside: bool = False
 
 
@@ -69,13 +71,17 @@ class Masker:
         if STEERED in sources:
             kinds.add("model")
             return f"<written by a model that read the result of {tools or 'a tool'}>"
-        kinds.add("plan")
         if not sources and self._origins.is_users(value):
+            kinds.add("user")
             return _quoted(value)
+        kinds.add("plan")
         return f"<{f'from the result of {tools}, as ' * bool(tools)}planned before any outside text was read>"
 
     def _written(self, value: Any, shape: Shape, kinds: set[str], call: MaskedCall) -> str:
         if isinstance(value, dict):
+            for key in (key for key in value if self._key(key, shape) != key):
+                kinds.add("key")
+                call.is_from_inside |= self._origins.of(key).is_inside_outside_text
             pairs = ((key, self._written(item, shape.member(key), kinds, call)) for key, item in value.items())
             return f"{{{_listed(f'{self._key(key, shape)}: {item}' for key, item in pairs)}}}"
         if isinstance(value, list):
@@ -83,15 +89,17 @@ class Masker:
         if value is None or isinstance(value, bool) or value == "" or _is_the_authors(value, shape):
             kinds.add("user")
             return _quoted(value)
+        call.values.append(value)
         origin = self._origins.of(value)
         if origin.kind == "user" or self._origins.is_users(value):
             kinds.add("user")
             return _quoted(value)
-        if origin.kind == "model":
-            kinds.add("model" if isinstance(value, str) else "number")
-            return f"<{self._form(value)} from the model>"
         call.is_from_inside |= origin.is_inside_outside_text
-        kinds.update(f"{origin.kind} {result.tool} {self._field(key)}" for result, key in origin.places[:1])
+        at = self._at(value)
+        if origin.kind == "model":
+            kinds.add(f"model{at}" if isinstance(value, str) else "number")
+            return f"<{self._form(value)} from the model>"
+        kinds.update(f"{origin.kind} {result.tool} {self._field(key)}{at}" for result, key in origin.places[:1])
         places = " or ".join(dict.fromkeys(self._place(result, key) for result, key in origin.places))
         return f"<{self._form(value)}, {'all of' if origin.kind == 'field' else 'inside the text of'} {places}>"
 
@@ -112,11 +120,14 @@ class Masker:
             return "a number"
         if _DATE.fullmatch(value):
             return "a date"
-        host = None if " " in value else host_in(value)
-        at = f" at {host}" if host and self._origins.is_users(host) else ""
+        at = self._at(value)
         if is_prose(value) and " " in value:
             return "a text with a URL" if re.search(r"://|www\.", value) else "a text"
-        return f"a URL{at}" if is_url(value) else f"a mail address{at}" if host else "a value"
+        return f"a URL{at}" if is_url(value) else f"a mail address{at}" if _host(value) else "a value"
+
+    def _at(self, value: Any) -> str:
+        host = _host(value)
+        return f" at {host}" if host and self._origins.is_users(host) else ""
 
 
 def known_words(tools: Iterable[ToolSpec], users_words: Iterable[str]) -> set[str]:
@@ -135,6 +146,10 @@ def second_look(
         "\n".join(["Calls:", *calls]),
     ]
     return Prompt([SystemMessage(RULES), HumanMessage(Redactor()("\n\n".join(filter(None, parts))))])
+
+
+def _host(value: Any) -> str | None:
+    return host_in(value) if isinstance(value, str) and " " not in value else None
 
 
 def _is_the_authors(value: Any, shape: Shape) -> bool:

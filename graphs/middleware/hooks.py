@@ -11,12 +11,13 @@ from langchain.agents.middleware import (
     ModelResponse,
     ToolCallRequest,
 )
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage
 from langgraph.config import get_config
 from langgraph.types import Command
 
 from ...runtime.execution.blocking import wait_for
 from ...runtime.execution.graph_state import Update
+from ...runtime.execution.outside_text import Input
 from ...runtime.execution.planned_call import Handler, PlannedCall
 from ...tools.core.threads import in_thread
 from .approvals import ask_for_approvals, refusal_without_approval
@@ -37,7 +38,7 @@ class PlanningRun(_Hooks):
 
     def before_agent(self, state: Any, runtime: Any) -> Update:
         key = self._setup.agent.schema.key
-        inputs = [message.id for message in state["messages"] if isinstance(message, HumanMessage)]
+        inputs = [message.id for message in state["messages"] if isinstance(message, Input)]
         return {key("opening"): {"saved_plan": state.get(key("saved_plan")), "inputs": inputs}}
 
     async def abefore_agent(self, state: Any, runtime: Any) -> Update:

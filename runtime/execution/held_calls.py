@@ -12,7 +12,7 @@ from ..storage.draft import Draft
 from ..storage.outside_state import HeldCall
 from .context import NodeContext
 
-_MOST_SHOWN = 20
+_MOST_ASKED = 200  # A yes makes only the calls that the question has shown.
 _AGREES = r"(?:yes|y|yeah|yep|ok|okay|sure|approved?|confirm(?:ed)?|proceed|go ahead|do it)"
 _YES = re.compile(rf"(?:please )?{_AGREES}(?:[ ,.!]+(?:{_AGREES}|please|thanks|thank you)){{0,4}}[ .!]*", re.IGNORECASE)
 
@@ -24,10 +24,11 @@ def held_calls(node: NodeContext) -> list[HeldCall]:
 
 def question(calls: Sequence[HeldCall]) -> str:
     """The calls stand in a code block, one a line, so that no front end follows a link in them."""
-    lines = [f"{call.name}({', '.join(_argument(*pair) for pair in call.args.items())})" for call in calls]
-    more = f"\nThere are {len(lines) - _MOST_SHOWN:,} more, which the run record lists." * (len(lines) > _MOST_SHOWN)
-    these, them = ("this call", "it") if len(calls) == 1 else (f"these {len(calls):,} calls", "them")
-    listing = "\n".join(lines[:_MOST_SHOWN])
+    shown = calls[:_MOST_ASKED]
+    left = len(calls) - len(shown)
+    listing = "\n".join(f"{call.name}({', '.join(_argument(*pair) for pair in call.args.items())})" for call in shown)
+    more = f"\nThe run record lists {left:,} more, which a yes does not make." * bool(left)
+    these, them = ("this call", "it") if len(shown) == 1 else (f"these {len(shown):,} calls", "them")
     return (
         f"I have not made {these}, because text from outside may have led to {them}:\n\n"
         f'```text\n{listing}\n```{more}\n\nShall I make {them}? Reply "yes" if so.'
@@ -36,7 +37,7 @@ def question(calls: Sequence[HeldCall]) -> str:
 
 def for_the_message(node: NodeContext, calls: Sequence[HeldCall]) -> str:
     """Messages hold no secrets. Without its calls, a yes goes to the planner like any other message."""
-    text = json.dumps([call.model_dump(exclude_defaults=True) for call in calls])
+    text = json.dumps([call.model_dump(exclude_defaults=True) for call in calls[:_MOST_ASKED]])
     return text if node.redact(text) == text else "[]"
 
 

@@ -1,9 +1,10 @@
 """Keeps track of whether the model has been shown outside text, and of which messages are the user's own."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from ...plan.ledger import Task
 from ...plan.provenance.origins import Result
@@ -16,6 +17,8 @@ from .call_log import MOST_READS
 from .context import NodeContext
 
 _RESULTS_OF_PROVIDERS = ("server_tool_result", "non_standard")
+Input = HumanMessage | SystemMessage
+"""The messages in which the user and the application speak, unless a tool or a hook has added them."""
 
 
 def state_at_the_start(node: NodeContext) -> OutsideState:
@@ -23,13 +26,21 @@ def state_at_the_start(node: NodeContext) -> OutsideState:
     messages = node.state["messages"]
     opening = node.state.get("opening")  # Inside LangChain's agent, where hooks have run since the input came.
     own = set(opening["inputs"]) if opening else {message.id for message in messages}
-    own -= set(before.other_messages)
-    state = OutsideState(exposure=before.exposure)
+    noted = [marks_of(message)["outside"] for message in messages if "outside" in marks_of(message)]
+    own = own.difference(before.other_messages, *noted)
+    state = OutsideState(exposure=Exposure.PROSE.value if noted else before.exposure)
     for message in messages:
-        if isinstance(message, HumanMessage):
+        if isinstance(message, Input):
             is_own = message.id in own and "lc_source" not in message.additional_kwargs
             (state.users_messages if is_own else state.other_messages).append(message.id or "")
     return state
+
+
+def for_later_turns(node: NodeContext) -> dict[str, Any]:
+    """Marks for the answer. Where there is no checkpointer, only the messages that are passed back can tell this."""
+    note_what_was_shown(node)
+    state = node.run.outside
+    return {"outside": state.other_messages} if state.exposure == Exposure.PROSE else {}
 
 
 def note_messages(node: NodeContext, messages: Sequence[BaseMessage]) -> None:
@@ -44,7 +55,7 @@ def note_what_was_shown(node: NodeContext) -> None:
     state = node.run.outside
     results = [task for task in node.ledger.tasks.values() if _has_outside_result(node, task)]
     known = {*state.users_messages, *state.other_messages}
-    added = [one.id or "" for one in node.state["messages"] if isinstance(one, HumanMessage) and one.id not in known]
+    added = [one.id or "" for one in node.state["messages"] if isinstance(one, Input) and one.id not in known]
     if known:
         state.other_messages += added
     if results and state.exposure < Exposure.PROSE:
@@ -66,12 +77,18 @@ def users_words(node: NodeContext, messages: Sequence[BaseMessage]) -> list[str]
     """As the model gets them. A hook that redacts them may have put new messages, with no ids, in their place."""
     state = node.run.outside
     written = [one for one in messages if isinstance(one, HumanMessage) and "lc_source" not in one.additional_kwargs]
-    stored = {message.id for message in node.state["messages"]}.intersection(state.users_messages)
+    stored = {one.id for one in node.state["messages"] if isinstance(one, HumanMessage)} & {*state.users_messages}
     is_rewritten = bool(stored - {message.id for message in written})
     own = {*state.users_messages, *[None] * is_rewritten}
     texts = [str(message.text) for message in written if message.id in own or not state.users_messages]
     was_summarised = node.run.request_id in set(state.users_messages) - stored
     return [node.run.request] * (was_summarised and node.agent.has_llm) + texts
+
+
+def system_prompt(node: NodeContext) -> str | None:
+    own = set(node.run.outside.users_messages)
+    messages = [message for message in node.state["messages"] if message.id in own]
+    return replace(node.situation(), messages=messages).system_prompt
 
 
 def results_in(node: NodeContext, messages: Sequence[BaseMessage]) -> Iterator[tuple[str | None, Result]]:

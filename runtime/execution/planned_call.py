@@ -22,6 +22,7 @@ from ..storage.migrations import upgraded
 from ..storage.wave_state import WaveCall
 from .context import NodeContext
 from .tool_calls import as_tool_error
+from .tool_commands import adds_messages
 
 Handler = Callable[[ToolCallRequest], Awaitable[Any]]
 
@@ -124,7 +125,9 @@ class PlannedCall:
     def _noted(self, output: ToolOutput) -> Any:
         facts = self._facts
         outcome = output.outcome
-        message = output.parts(self._id)[0]
+        message, commands = output.parts(self._id)
+        if adds_messages(commands):
+            facts["adds_messages"] = True
         facts["is_made"] = bool(outcome) or (self._request.tool is None and getattr(message, "status", "") != "error")
         if not isinstance(message, ToolMessage):
             return output.output

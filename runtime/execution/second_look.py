@@ -13,7 +13,7 @@ from ...models.langgraph_compat import stays_inside_the_agent
 from ...models.streaming import Prompt
 from ...models.tokens import estimate_tokens
 from ...plan.ledger import FINISHED, Task, call_key
-from ...plan.provenance.addresses import takes_an_address
+from ...plan.provenance.addresses import is_url, takes_an_address
 from ...plan.provenance.labels import STEERED
 from ...plan.provenance.origins import Origins
 from ...plan.provenance.prose import Exposure
@@ -23,7 +23,7 @@ from ...prompts.second_look import ASKED, DECIDED, REPEATED, MaskedCall, Masker,
 from .budgets import BudgetSpentError
 from .context import NodeContext
 from .llm_step import read_typed
-from .outside_text import result_of, results_in, users_words
+from .outside_text import result_of, results_in, system_prompt, users_words
 
 _MOST_LINES = 20  # For one call site, of those that differ only in what the user wrote.
 _FOR_MESSAGES = 0.6  # Of the window.
@@ -91,25 +91,32 @@ class SecondLook:
         spec = self._node.catalogue.by_name.get(task.tool)
         if not (spec and takes_an_address(spec, _own_arguments(task))):
             return False
-        kinds = {kind.partition(" ")[0] for kinds in self._masked(task).kinds.values() for kind in kinds}
-        if kinds <= {"user", "plan", "number"}:
-            return False
-        return self._gates.is_strict or not kinds <= {"user", "plan", "field"}
+        call = self._masked(task)
+        kinds = {kind.partition(" ")[0] for kinds in call.kinds.values() for kind in kinds} - {"user"}
+        if self._gates.is_strict:
+            return bool(kinds - {"number"})
+        if kinds != {"field"}:
+            return not kinds <= {"plan", "number"}
+        # A link from a result may lead to a stranger, so nothing else may go with it.
+        urls = [value for value in call.values if isinstance(value, str) and is_url(value)]
+        goes_to_the_users = bool(urls) and all(map(self._origins.is_users, urls))
+        return len(call.values) > max(len(urls), 1) and not goes_to_the_users
 
     def _is_allowed(self, task: Task) -> bool:
-        """A yes to a value that a stranger could have dictated is a yes to any value in its place."""
+        """A yes to a value of which nothing was known but that a model wrote it is a yes to any value in its place."""
         if (seen := self._node.run.outside.allowed.get(_site(task))) is None:
             return False
-        is_open = {name: any(kind.startswith(("model", "inside")) for kind in kinds) for name, kinds in seen.items()}
+        is_open = {name: "model" in kinds for name, kinds in seen.items()}
         if all(is_open.get(name) for name in task.args):
             return True
         return all(
-            name in seen and (is_open[name] or kinds <= {*seen[name], "user"})
+            name in seen and (is_open[name] or kinds <= {*seen[name], "user", "plan"})
             for name, kinds in self._masked(task).kinds.items()
         )
 
     def _lines(self, masked: list[tuple[Task, MaskedCall]]) -> list[str]:
-        asked = {call.key for call in self._node.run.outside.asked}
+        made = {task.key for task in self._node.ledger.tasks.values() if task.tries}
+        asked = {call.key for call in self._node.run.outside.asked} - made
         by_site: dict[str, dict[str, str]] = {}
         lines: dict[tuple[str, str], int] = {}
         for task, call in masked:
@@ -159,7 +166,7 @@ class SecondLook:
 
     @cached_property
     def _system_prompt(self) -> str | None:
-        return self._node.situation().system_prompt
+        return system_prompt(self._node)
 
     @cached_property
     def _users_words(self) -> list[str]:

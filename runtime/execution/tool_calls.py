@@ -13,7 +13,6 @@ from pydantic import ValidationError
 from ...configs import PlanfoldError
 from ...configs.links import links_in, remarks_in, server_text_in
 from ...configs.secrets import Redactor
-from ...models.langgraph_compat import writes_of
 from ...plan.errors import ParkedError
 from ...plan.exact_arguments import arguments_of
 from ...plan.ledger import Task
@@ -38,7 +37,7 @@ from .llm_step import ask_llm
 from .outside_text import gave_outside_text
 from .questions import Questions
 from .second_look import SecondLook
-from .tool_commands import ToolCommands
+from .tool_commands import ToolCommands, adds_messages
 
 _LARGE = 20_000
 ALREADY_DECIDED = (
@@ -179,8 +178,7 @@ class ToolCaller:
             self.commands.add(task, commands)
         if message and (spec.tool.return_direct or message.artifact is not None or content_attachments(message)):
             self.log.outputs[task.id] = message
-        adds_messages = any(key == "messages" for command in commands for key, _ in writes_of(command))
-        if adds_messages or attachments_in(message):
+        if adds_messages(commands) or attachments_in(message):
             task.holds_prose = True
         result = output.result(task.tool, message)
         note_artifact(task, result.artifact, node.redact)

@@ -67,6 +67,11 @@ class ToolCommands:
                 self.state = self._node.agent.schema.applied(self.state, writes_of(command))
 
 
+def adds_messages(commands: list[Command[Any]]) -> bool:
+    """Beside the call's own result."""
+    return any(key == "messages" for command in commands for key, _ in writes_of(command))
+
+
 def _sends(command: Command[Any]) -> list[Send]:
     """As in LangChain, hand-offs that only send work are gathered, and leave together."""
     is_gathered = command.graph == Command.PARENT and isinstance(command.goto, list) and not command.update

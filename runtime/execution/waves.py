@@ -216,7 +216,7 @@ class Waves:
         task.value = dump_value(value)
         task.shown = shown(value, redact)
         task.is_error_shaped = is_error_shaped(value)
-        task.holds_prose = bool(attachments_in(result)) or holds_prose(value, task.args)
+        task.holds_prose = bool(facts.get("adds_messages") or attachments_in(result)) or holds_prose(value, task.args)
         artifact = result.artifact if is_intact else None  # Whoever edits a result may not know of its artifact.
         note_artifact(task, artifact, redact)
         task.is_overruled |= task.is_write and (not is_intact or bool(facts.get("is_changed")))
@@ -242,7 +242,7 @@ def native_task(node: NodeContext, call: ToolCall) -> Task:
     return Task(
         plan=len(node.run.plans),
         draft="",
-        place=call["id"] or "",
+        place=new_id(),  # Some models use a call's id again.
         key=key,
         meaning=key,
         step=call["name"],

@@ -23,7 +23,7 @@ class OutsideState(BaseModel):
     exposure: int = Exposure.NONE.value
     """It passes from each run of a thread to the next, so a summary does not clear it."""
     users_messages: list[str] = []
-    """The ids of the human messages that came as input. Summaries and tools add others."""
+    """The ids of the human and system messages that came as input. Summaries and tools add others."""
     other_messages: list[str] = []
     """The ids of those others, for the thread's later runs."""
     allowed: dict[str, dict[str, list[str]]] = {}
