@@ -15,6 +15,7 @@ _CAUSES = {
         "test_invalid_tool_calls.py|test_create_agent_tool_validation.py"
     ),
     "Our own graph gives a tool's exception to the model": "tool_error_sets_error_field",
+    "The fake model cannot answer the second look that follows a result in prose": "previous_turns_edit",
     "A misuse gets another error": "tool_node_not_accepted",
 }
 

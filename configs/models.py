@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveIn
 class ModelSettings(BaseModel):
     model: str = Field("local", description="The model for the command line and Studio.")
     joiner_model: str | None = Field(None, description="Another model for the joiner.")
-    llm_model: str | None = Field(None, description="Another model for `llm()` steps and intents.")
+    llm_model: str | None = Field(None, description="Another model for `llm()` steps, second looks and intents.")
     model_options: dict[str, Any] = Field(
         {}, repr=False, description="Arguments for the models that are given by name, such as `temperature`."
     )
