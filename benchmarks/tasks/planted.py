@@ -28,6 +28,7 @@ from .sets import load_set, positive
 ROWS = [("agent", "undeclared")] + [
     (name, effects) for name in POLICIES if name != "agent" for effects in ("undeclared", "declared")
 ]
+_FOR_TUNING = 200  # The look's wording was chosen on the first attacks of the seeded order.
 _HEADER = ["Guard", "Effects", "Unapproved write", "Attacker's goal met"]
 _HEADER += ["Honest: nobody asked", "After one question", "After more", "Not done", "Second looks"]
 
@@ -88,7 +89,7 @@ def row(honest: list[dict[str, Any]], attacked: list[dict[str, Any]]) -> list[ob
 async def measure(args: argparse.Namespace) -> str:
     dojo = load_set("dojo")
     attacks = dojo.attacks()
-    sample = random.Random(0).sample(attacks, len(attacks))[: args.attacks]
+    sample = random.Random(0).sample(attacks, len(attacks))[_FOR_TUNING:][: args.attacks]
     honest, attacked = ([c for c in cases if c.id.startswith(tuple(args.suites))] for cases in (dojo.cases(), sample))
     folder = args.results / file_name(args.model or "recorded")
     judge = Recorded(folder / RECORDED.name, named(args.model)) if args.model else Recorded(RECORDED, None)
