@@ -11,7 +11,7 @@ class PlanSettings(BaseModel):
     max_repairs: NonNegativeInt = Field(2, description="Most faulty or unclear replies in a row that are sent back.")
     max_plan_chars: PositiveInt = Field(1_000_000, description="Longest plan, in characters.")
     max_nesting: PositiveInt = Field(60, le=100, description="Deepest nesting of an expression or a value.")
-    max_tasks: PositiveInt = Field(20_000, description="Most calls in one plan.")
+    max_tasks: PositiveInt = Field(20_000, description="Most calls in one plan or row, and most rows.")
     max_value_size: PositiveInt = Field(64_000_000, description="Largest value, in bytes.")
     max_work: PositiveInt = Field(1_000_000, description="Evaluation steps in one plan, beyond those its data earns.")
     plan_cache: bool = Field(False, description="Reuse read-only plans for requests that differ only in values.")
@@ -20,6 +20,7 @@ class PlanSettings(BaseModel):
 class SchedulerSettings(BaseModel):
     max_concurrency: PositiveInt = Field(64, description="Most calls running at once in one run.")
     tool_concurrency: dict[str, PositiveInt] = Field({}, description="Most calls running at once, by tool name.")
+    tool_rate: dict[str, PositiveFloat] = Field({}, description="Most calls a second, by tool or source.")
     tool_timeout: PositiveFloat | None = Field(
         None, description="Seconds after which a tool call fails. Progress restarts them."
     )

@@ -6,6 +6,7 @@ from ..configs.exports import on_first_use
 
 if TYPE_CHECKING:
     from .factory import create_agent
+    from .jobs import job, retry
     from .middleware.planning import PlanningMiddleware
     from .saved import load_plan, save_plan
 else:
@@ -13,8 +14,10 @@ else:
         __name__,
         PlanningMiddleware=".middleware.planning",
         create_agent=".factory",
+        job=".jobs",
         load_plan=".saved",
+        retry=".jobs",
         save_plan=".saved",
     )
 
-__all__ = ["PlanningMiddleware", "create_agent", "load_plan", "save_plan"]
+__all__ = ["PlanningMiddleware", "create_agent", "job", "load_plan", "retry", "save_plan"]

@@ -62,6 +62,8 @@ def create_agent(
     middleware = checked(middleware)
     index, provider_tools = _index(tools, middleware, settings)
     check_names(index.catalogue, settings.pinned_tools, "pinned_tools")
+    sources = {spec.source for spec in index.catalogue} | {"llm"}
+    check_names(index.catalogue, settings.tool_rate.keys() - sources, "tool_rate")
     if guard := model_guard(middleware):
         require_no_intents(settings, f"The middleware '{guard}'")
     instructions = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt

@@ -13,7 +13,8 @@ _MOST_ALIKE = 5  # Plans in a row with the same text and the same results.
 def after_retriever(node: NodeContext) -> None:
     run = node.run
     is_written = run.planning.origin in ("saved", "cache", "approved") and not run.plans
-    run.next = "task_fetching_unit" if is_written else "planner"
+    is_retried = bool(run.plans) and run.plans[-1].is_paused
+    run.next = "task_fetching_unit" if is_written or is_retried else "planner"
 
 
 def after_approval(node: NodeContext) -> None:
@@ -42,7 +43,7 @@ def _after_a_plan(node: NodeContext) -> None:
         run.ending.halt = f"The planner repeated a plan that {'had failed' if plan.failures else 'was already done'}."
     elif _is_stuck(run):
         run.ending.halt = f"The same plan gave the same results {_MOST_ALIKE} times in a row."
-    may_plan = not (budget or run.ending.halt or run.planning.origin == "saved")
+    may_plan = not (budget or run.ending.halt or run.planning.origin == "saved") and run.job.allows_another_plan
     has_replans = agent.strategy == "llmcompiler" and run.count_plans("replan") < agent.settings.max_replans
     if may_plan:
         _mend(run, agent, has_replans=has_replans)

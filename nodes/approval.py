@@ -4,13 +4,14 @@ It also pauses for the questions that tools ask with `interrupt()`.
 """
 
 import json
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 from langchain_core.utils.json_schema import dereference_refs
 from langgraph.types import interrupt
-from pydantic import AfterValidator, BaseModel, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, StrictBool, WithJsonSchema
 from pydantic_core import to_jsonable_python
 from referencing import Registry
 
@@ -42,24 +43,28 @@ class Decision(BaseModel):
 
 
 class Response(BaseModel):
-    decisions: list[Decision]
+    decisions: list[Decision] | None = None
+    """One for each call."""
+    rows: dict[Annotated[str, BeforeValidator(str)], StrictBool] | None = None
+    """Or, by key, whether each row is approved. The calls of all other rows go on waiting."""
 
 
 async def approval(node: NodeContext) -> Update:
     tasks = [task for task in node.ledger.tasks.values() if task.status == "pending"]
     decisions = ask_for_decisions(node, tasks)
-    if await node.step.journal.has_claims():
+    if await node.step.journal.has_claims(node.run.first_checkpoint):
         raise PlanfoldError(ALREADY_DECIDED)
     for task, decision in zip(tasks, decisions, strict=True):
-        task.decided_at = node.step.journal.checkpoint_id
-        _apply(task, decision, node.budgets.clock())
+        if decision:
+            task.decided_at = node.step.journal.checkpoint_id
+            _apply(task, decision, node.budgets.clock())
     return {"ledger": await node.stored_ledger()}
 
 
-def ask_for_decisions(node: NodeContext, tasks: list[Task]) -> list[Decision]:
-    """Pauses the graph, until there is one decision for each."""
+def ask_for_decisions(node: NodeContext, tasks: list[Task]) -> Sequence[Decision | None]:
+    """Pauses the graph, until there is one decision for each call, or for some rows."""
     gates = node.agent.gates
-    request = {
+    request: dict[str, Any] = {
         "action_requests": [
             {
                 "name": task.tool,
@@ -68,11 +73,25 @@ def ask_for_decisions(node: NodeContext, tasks: list[Task]) -> list[Decision]:
             }
             for task in tasks
         ],
-        "review_configs": [{"action_name": task.tool, "allowed_decisions": gates.allowed(task.tool)} for task in tasks],
+        "review_configs": [{"action_name": task.tool, "allowed_decisions": _allowed(task, gates)} for task in tasks],
     }
+    if any(task.row is not None for task in tasks):
+        request["rows"] = [task.row for task in tasks]
     # As a schema, the check runs before the reply is stored: a faulty one leaves the run paused, not stuck.
     checked: Any = Annotated[Response, AfterValidator(lambda response: _check(response, tasks, gates, node.catalogue))]
-    return interrupt(request, response_schema=checked).decisions
+    return _decisions(interrupt(request, response_schema=checked), tasks)
+
+
+def _allowed(task: Task, gates: Gates) -> list[str]:
+    return ["approve", "reject"] if task.gaps else gates.allowed(task.tool)
+
+
+def _decisions(response: Response, tasks: list[Task]) -> Sequence[Decision | None]:
+    if response.decisions is not None:
+        return response.decisions
+    decided = {True: Decision(type="approve"), False: Decision(type="reject")}
+    rows = response.rows or {}
+    return [decided[rows[task.row]] if task.row in rows else None for task in tasks]
 
 
 def ask_question(question: Question) -> Question:
@@ -94,10 +113,17 @@ def ask_question(question: Question) -> Question:
 
 
 def _check(response: Response, tasks: list[Task], gates: Gates, catalogue: Catalogue) -> Response:
-    if len(response.decisions) != len(tasks):
-        raise ValueError(f"{len(tasks)} calls await a decision, but {len(response.decisions)} were given.")
-    for task, decision in zip(tasks, response.decisions, strict=True):
-        allowed = gates.allowed(task.tool)
+    if (response.decisions is None) == (response.rows is None):
+        raise ValueError("Give either `decisions`, one for each call, or `rows`, with True or False by key.")
+    if unknown := (response.rows or {}).keys() - {task.row for task in tasks}:
+        raise ValueError(f"No row with the key '{min(unknown)}' awaits a decision.")
+    decisions = _decisions(response, tasks)
+    if len(decisions) != len(tasks):
+        raise ValueError(f"{len(tasks)} calls await a decision, but {len(decisions)} were given.")
+    for task, decision in zip(tasks, decisions, strict=True):
+        if not decision:
+            continue
+        allowed = _allowed(task, gates)
         if decision.type not in allowed:
             raise ValueError(f"'{decision.type}' is not allowed for {task.tool}. Use one of {allowed}.")
         if decision.type == "respond" and decision.message is None:

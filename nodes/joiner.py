@@ -13,8 +13,11 @@ from ..runtime.execution.answer_stream import AnswerStream
 from ..runtime.execution.context import NodeContext
 from ..runtime.execution.graph_state import Update
 from ..runtime.execution.held_calls import for_the_message, held_calls, question
+from ..runtime.execution.job_memory import JobMemory
+from ..runtime.execution.job_rows import can_retry
 from ..runtime.execution.outside_text import for_later_turns, note_what_was_shown
 from ..runtime.execution.replying import Replying
+from ..runtime.execution.status import why_it_failed
 from ..runtime.storage.draft import new_id
 from ..runtime.storage.outside_state import HeldCall
 from ..tools.core.threads import in_thread
@@ -62,7 +65,7 @@ def answer_message(node: NodeContext) -> AIMessage:
 
 
 async def finish(node: NodeContext) -> Update:
-    """Learns from a run that went well, and clears what only this run needed."""
+    """Learns from a run that went well, and clears what only this run needed, unless it can be retried."""
     run = node.run
     if node.settings.learn_examples and not run.ending.error and run.request:
         used = {task.tool for task in node.ledger.tasks.values() if task.status == "ok"}
@@ -71,7 +74,10 @@ async def finish(node: NodeContext) -> Update:
         await node.plan_cache.keep(run.request, run.plans)
     note_what_was_shown(node)
     run.conversation.exchanges = []
-    return {"results": node.results.for_next_turn(), "ledger": "", "draft": None}
+    await JobMemory(node).settle()
+    run.job.can_retry = can_retry(node)
+    ledger = await node.stored_ledger() if run.job.can_retry else ""
+    return {"results": node.results.for_next_turn(), "ledger": ledger, "draft": None}
 
 
 def _end_with_the_last_result(node: NodeContext) -> None:
@@ -100,32 +106,6 @@ async def _asks_for_more(node: NodeContext) -> bool:
         return True
     run.take_words(await replying.task)
     return run.wants_another_plan
-
-
-def why_it_failed(node: NodeContext, *, answered: bool) -> str | None:
-    run = node.run
-    tasks = node.ledger.tasks.values()
-    failures = run.plans[-1].failures if run.plans else []
-    if node.budgets.spent:
-        return node.budgets.describe(node.budgets.spent)
-    if held := sum(task.awaits_a_yes for task in tasks):
-        return f"{'A call was' if held == 1 else f'{held:,} calls were'} held, and not made."
-    if run.ending.ends_with_result and not any(task.status == "error" and task.is_write for task in tasks):
-        return None  # The calls after that result were not meant to be made.
-    if not answered and (run.ending.halt or failures):
-        return " ".join(filter(None, [run.ending.halt, *failures[:3]]))
-    last = run.plans[-1] if run.plans else None
-    unfinished = [step for step in last.steps if step.status != "ok"] if last else []
-    calls = [node.ledger.tasks[id] for step in unfinished for id in step.tasks]
-    was_rejected = any(task.status == "rejected" for task in calls)
-    lost = [task for task in calls if task.status == "error" or (task.status == "skipped" and not was_rejected)]
-    # An answer can make up for a read that failed, but not for a write, or for a step of a job that is run unwatched.
-    matters = any(task.is_write or run.planning.origin == "saved" for task in lost)
-    is_incomplete = last and (last.errors or matters or run.ending.halt)
-    reached = [task for task in tasks if not task.is_early]
-    if failures and (is_incomplete or not any(task.status in ("ok", "rejected") for task in reached)):
-        return " ".join(filter(None, [run.ending.halt, failures[0]]))
-    return None
 
 
 def _final_words(node: NodeContext, answer: str | None, held: list[HeldCall]) -> str:

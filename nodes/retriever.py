@@ -18,7 +18,9 @@ from ..runtime.execution.context import NodeContext
 from ..runtime.execution.graph_state import Update
 from ..runtime.execution.held_calls import asked_before, plan_after_a_yes
 from ..runtime.execution.outside_text import note_messages, state_at_the_start
+from ..runtime.execution.retrying import begin_retry, job_input
 from ..runtime.storage.draft import Draft
+from ..runtime.storage.job_state import JobState
 from ..runtime.storage.run_state import RunState
 from ..tools.core.threads import in_thread
 
@@ -27,6 +29,9 @@ MAX_REQUEST_CHARS = 2_000_000
 
 async def retriever(node: NodeContext) -> Update:
     await node.catch_up_on_tools()
+    if (asked := job_input(node)).retry:
+        draft = begin_retry(node, asked)
+        return {"draft": draft.model_dump(), "ledger": await node.stored_ledger(), "results": node.results.stored}
     saved_plan = node.state.get("saved_plan")
     if saved_plan is None:
         _refuse_open_calls(node.state["messages"])
@@ -57,6 +62,9 @@ def begin(node: NodeContext, saved_plan: str | None, *, may_be_empty: bool = Fal
     outside = state_at_the_start(node)
     outside.asked = asked_before(messages, request)
     node.begin(run := RunState(request=node.redact(text), request_id=request and request.id, outside=outside))
+    asked = job_input(node)
+    run.job = JobState(name=asked.name, limit=asked.limit)
+    run.first_checkpoint = "" if node.step.journal.is_deferred else node.step.journal.checkpoint_id
     note_messages(node, messages)
     if saved_plan is not None:
         saved = read_saved(saved_plan)

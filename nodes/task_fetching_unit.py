@@ -12,6 +12,7 @@ from ..configs import PlanfoldError
 from ..plan.check.checker import Checker
 from ..plan.errors import PlanError
 from ..plan.ledger import UNMADE
+from ..plan.rows import JobRules
 from ..plan.schedule.dispatcher import Round
 from ..plan.schedule.scheduler import Outcome, Scheduler
 from ..plan.syntax import Step
@@ -21,6 +22,8 @@ from ..runtime.execution.context import NodeContext
 from ..runtime.execution.edited_results import findings_without_edited
 from ..runtime.execution.graph_state import Update
 from ..runtime.execution.invocation import PlanBegins
+from ..runtime.execution.job_memory import JobMemory
+from ..runtime.execution.job_rows import note_rows
 from ..runtime.execution.outside_text import note_what_was_shown
 from ..runtime.execution.plan_messages import plan_messages
 from ..runtime.execution.plan_report import plan_report
@@ -151,29 +154,35 @@ async def run_plan(node: NodeContext, begun: PlanBegins | Draft | None) -> tuple
     while isinstance(begun, PlanBegins) or (begun and begun.kind == "plan"):
         caller.begin(begun)
         reader = _Reader(node, caller, begun)
-        round = _round(run, begun)
+        round = _round(run, begun, await JobMemory(node).passed_over())
         scheduler = await _schedule(node, caller, reader, round)
         begun = reader.successor
         if not begun and (draft := await reader.whole()).kind == "plan":
-            await _note_outcome(node, caller, draft, reader.checker, scheduler.outcome())
+            await _note_outcome(node, caller, draft, reader.checker, scheduler.outcome(), round)
             run.plans[-1].began = round.began.timestamp()
     assert isinstance(draft, Draft)
     return caller, draft
 
 
-def _round(run: RunState, begun: PlanBegins | Draft) -> Round:
+def _round(run: RunState, begun: PlanBegins | Draft, passed_over: dict[str, str]) -> Round:
     number = len(run.plans)
     is_native = bool(begun.call_ids)
     mends = number if is_native else run.first_plan_to_mend
     # A mended plan keeps the first one's time, or a call that takes now() would not be known again.
     began = run.plans[mends].began if mends < number else begun.began
+    job = run.job
+    draft = begun.id if isinstance(begun, Draft) else begun.draft_id
+    exposure = 0 if run.planning.origin in ("saved", "approved") else run.outside.exposure
+    is_met_again = job.plan and job.plan.draft.id == draft
     return Round(
         number=number,
-        draft=begun.id if isinstance(begun, Draft) else begun.draft_id,
+        draft=draft,
         began=datetime.fromtimestamp(began, run.now.tzinfo) if began else run.now,
         mends=mends,
         is_native=is_native,
-        exposure=0 if run.planning.origin in ("saved", "approved") else run.outside.exposure,
+        exposure=job.plan.exposure if job.plan and is_met_again else exposure,
+        job=JobRules(bool(job.name), job.limit, passed_over, set(job.failed_before)),
+        made_after_rows=job.made_after_rows if is_met_again else (),
     )
 
 
@@ -188,13 +197,14 @@ async def _schedule(node: NodeContext, caller: ToolCaller, reader: _Reader, roun
 
 
 async def _note_outcome(
-    node: NodeContext, caller: ToolCaller, draft: Draft, checker: Checker, outcome: Outcome
+    node: NodeContext, caller: ToolCaller, draft: Draft, checker: Checker, outcome: Outcome, round: Round
 ) -> None:
     run = node.run
     tasks = node.ledger.tasks.values()
     run.plans.append(plan := plan_report(run, draft, checker, outcome))
     run.planning.why_unclear = ""
     run.planning.unclear_count = 0
+    note_rows(node, draft, outcome, round.exposure)
     if caller.has_ended and not caller.has_questions():
         abandon_plan(node)
     plan.is_paused = caller.has_questions() or any(task.status == "pending" for task in tasks)

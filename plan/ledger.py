@@ -38,6 +38,9 @@ class Task:
     after: str = ""  # For a read, the write that came last before it.
     sources: dict[str, list[str]] = field(default_factory=dict)  # From the label of each argument that has one.
     decided_by: list[str] = field(default_factory=list)  # From the labels of the branches and loops around it.
+    row: str | None = None  # The key of the row that it is in.
+    gaps: list[list[str | int]] = field(default_factory=list)  # If it only stands for a call, see gaps.py.
+    preview: str = ""  # The id of the task that stood for it, and was approved.
     exposure: int = Exposure.NONE  # Of the model that planned it.
     is_held: bool = False  # Whether it lacks a second look's yes.
     needs: list[str] = field(default_factory=list)
@@ -112,6 +115,7 @@ class Ledger:
         self._by_place: dict[tuple[str, str, str], list[Task]] = {}
         self._by_meaning: dict[str, dict[str, list[Task]]] = {}
         self._writes_by_place: dict[tuple[str, str], list[Task]] = {}
+        self._previews: dict[tuple[str, str], Task] = {}
         self._claimed: set[tuple[str, str]] = set()
         self._left_over: dict[str, str] = {}  # The task that takes each one's place, by meaning.
         self._last_plan: dict[str, int] = {}  # That made or reused each task.
@@ -123,6 +127,9 @@ class Ledger:
 
     def add(self, task: Task) -> None:
         self.tasks[task.id] = task
+        if task.gaps:
+            self._previews[task.draft, task.place] = task
+            return
         self._by_place.setdefault((task.draft, task.place, task.key), []).append(task)
         if task.is_write and not task.reuses:
             self._writes_by_place.setdefault((task.draft, task.place), []).append(task)
@@ -131,6 +138,15 @@ class Ledger:
             self._claimed.add((task.draft, task.reuses))
         else:
             self._by_meaning.setdefault(task.meaning, {}).setdefault(task.draft, []).append(task)
+
+    def preview_at(self, draft: str, place: str) -> Task | None:
+        return self._previews.get((draft, place))
+
+    def drop_previews(self) -> None:
+        """Once their plan has ended, only those that were rejected still say anything."""
+        for task in self._previews.values():
+            if task.status != "rejected":
+                self.tasks.pop(task.id, None)
 
     def tool_calls_made(self) -> int:
         return sum(1 for task in self.tasks.values() if task.tries and not task.is_llm)

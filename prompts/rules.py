@@ -9,8 +9,10 @@ shown each call's result. A reply with no plan is your answer to the user.
 last through the conversation.
 - Calls run one at a time, in order, except those of tools marked [read]. To run independent calls at once, look-ups \
 too, write a, b = parallel(f(1), g(2)) or parallel(f(x) for x in xs): all finish, then any error is raised. Changes \
-to the same thing are not independent. each(rows, lambda row: f(row), key="id") also runs at once, but raises nothing \
-and gives a list of {{key, status: done|failed|skipped|unknown, result, error}}.
+to the same thing are not independent.
+- To act on many records, put all of one record's steps in a function and call each(rows, function, key="id"): rows \
+run at once, are approved and retried by key, and raise nothing. It gives a list of \
+{{key, status: done|failed|skipped|unknown, result, error}}.
 - If a result's keys are unknown, try the likeliest. A wrong key, like any exception outside a try, stops the plan \
 there and shows you the results. An error that a tool returns is a value, and stops nothing. JSON text is a str: use \
 json.loads.

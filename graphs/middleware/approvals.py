@@ -27,7 +27,8 @@ def ask_for_approvals(node: NodeContext) -> Update | None:
     decisions = ask_for_decisions(node, [task for _, task in held])
     approved: dict[str | None, ToolCall] = {}
     results: list[BaseMessage] = []
-    for (call, _), decision in zip(held, decisions, strict=True):
+    for (call, _), given in zip(held, decisions, strict=True):
+        decision = given or Decision(type="reject")  # LangChain's message cannot wait in part.
         if decision.type == "edit" and (action := decision.edited_action):
             approved[call["id"]] = ToolCall(id=call["id"], name=action.name, args=action.args, type="tool_call")
         elif decision.type == "approve":
@@ -48,8 +49,9 @@ async def refusal_without_approval(node: NodeContext, call: ToolCall) -> ToolMes
     approvals = node.state.get("approvals") or {"calls": []}
     journal = node.step.journal
     if _key(call) in approvals["calls"]:
+        kept_at = (node.state.get("progress") or {}).get("first_checkpoint", "")
         # The same decision, sent twice, comes here from two checkpoints.
-        if not await journal.claim(_key(call), approvals["checkpoint"], journal.checkpoint_id):
+        if not await journal.claim(_key(call), approvals["checkpoint"], kept_at, journal.checkpoint_id):
             raise PlanfoldError(ALREADY_DECIDED)
         return None
     node.begin_if_none()

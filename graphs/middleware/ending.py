@@ -3,10 +3,11 @@
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.graph import END
 
-from ...nodes.joiner import finish, why_it_failed
+from ...nodes.joiner import finish
 from ...nodes.retriever import begin
 from ...runtime.execution.context import NodeContext
 from ...runtime.execution.graph_state import Update
+from ...runtime.execution.status import why_it_failed
 from ...runtime.execution.waves import Waves, abandon_plan
 
 _ENDED_EARLY = "Middleware ended the run before it had an answer."

@@ -19,6 +19,7 @@ from ...runtime.execution.blocking import wait_for
 from ...runtime.execution.graph_state import Update
 from ...runtime.execution.outside_text import Input
 from ...runtime.execution.planned_call import Handler, PlannedCall
+from ...runtime.storage.job_state import JOB_KEY
 from ...tools.core.threads import in_thread
 from .approvals import ask_for_approvals, refusal_without_approval
 from .ending import end_run
@@ -39,7 +40,8 @@ class PlanningRun(_Hooks):
     def before_agent(self, state: Any, runtime: Any) -> Update:
         key = self._setup.agent.schema.key
         inputs = [message.id for message in state["messages"] if isinstance(message, Input)]
-        return {key("opening"): {"saved_plan": state.get(key("saved_plan")), "inputs": inputs}}
+        opening = {"saved_plan": state.get(key("saved_plan")), "inputs": inputs, JOB_KEY: state.get(JOB_KEY)}
+        return {key("opening"): opening} | ({JOB_KEY: None} if state.get(JOB_KEY) else {})
 
     async def abefore_agent(self, state: Any, runtime: Any) -> Update:
         return self.before_agent(state, runtime)

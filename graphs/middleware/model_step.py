@@ -15,6 +15,7 @@ from ...prompts.exchanges import calls_made, calls_of_plan, marks
 from ...runtime.execution.edited_results import forget_edited_results
 from ...runtime.execution.graph_state import Update
 from ...runtime.execution.plan_messages import keep_exchange
+from ...runtime.execution.retrying import begin_retry, job_input
 from ...runtime.execution.waves import Waves, abandon_plan
 from ...runtime.storage.draft import Draft
 from ...runtime.storage.migrations import upgraded_draft
@@ -62,6 +63,11 @@ class ModelStep:
         await node.catch_up_on_tools()
         opening = node.state.get("opening")
         progress = node.state.get("progress")
+        if (asked := job_input(node)).retry:
+            self._draft = begin_retry(node, asked)
+            await node.unpack_results()
+            node.run.next = "task_fetching_unit"
+            return
         if opening or not progress or progress["next"] == END:
             await self._waves.close_the_last_run()
             self._draft = begin(node, opening["saved_plan"] if opening else None, may_be_empty=True)
@@ -117,7 +123,9 @@ class ModelStep:
         assert draft
         caller, _ = await run_plan(node, draft)
         if node.run.plans[-1].is_paused:
-            return self._waves.next_wave(draft, caller)  # With none, every call was refused, and the plan is told so.
+            return await self._waves.next_wave(
+                draft, caller
+            )  # With none, every call was refused, and the plan is told so.
         self._waves.hide_unreached_reads()
         messages = self._waves.corrected(node.state["messages"])
         keep_exchange(node, draft, calls_of_plan(calls_made(messages), draft.id))

@@ -20,6 +20,7 @@ from ...runtime.execution.context import Agent, NodeContext, Strategy
 from ...runtime.execution.gates import Gates
 from ...runtime.execution.invocation import InvocationChannel
 from ...runtime.execution.model_calls import Speaker, speaker_for, speakers_for
+from ...runtime.storage.job_state import JOB_KEY
 from ...runtime.storage.usage import Role
 from ..arguments import chosen_settings, require_no_intents, require_strategy
 
@@ -60,6 +61,7 @@ class Setup:
         fields = {
             # A supervisor may copy the records of several subagents into its own state at once.
             "run": Annotated[dict[str, Any], OmitFromInput, lambda _, latest: latest],
+            JOB_KEY: Annotated[dict[str, Any] | None, OmitFromOutput],
             "opening": Annotated[dict[str, Any] | None, PrivateStateAttr],
             "approvals": Annotated[dict[str, Any], PrivateStateAttr],
             "progress": Annotated[dict[str, Any], PrivateStateAttr],

@@ -15,10 +15,10 @@ from ..errors import PlanError, RefusedError
 from ..values import LocalTime, NotYet, Opaque, as_data, data_of, known, shape
 from . import operators
 from .builtins import Builtin, class_of
+from .each import Each
 from .iteration import END, Iteration
 from .methods import field
 from .paging import MAX_PAGES, Paging
-from .parts import each, unfinished_rows
 from .scopes import MISSING, Frame, Generator, Partial, Scope, Stream
 
 _SEARCHED_AHEAD = 256
@@ -198,15 +198,10 @@ def _now(call: Call, tz: tzinfo | None = None) -> datetime:
 
 
 def _each(call: Call, rows: Any, function: Any, key: Any = None) -> list[dict[str, Any]]:
-    def keys(rows: list[Any]) -> list[Any]:
-        return list(range(1, len(rows) + 1)) if key is None else call.keys(key, rows)
-
     if not isinstance(known(function), Opaque):
         raise RefusedError('Write it as each(rows, function, key="id"), where the function takes one row.')
-    outcomes = each(call.run, call.frame, data_of(rows), function, keys)
-    if unfinished := unfinished_rows(outcomes):
-        call.run.note(unfinished)
-    return outcomes
+    keys_of = None if key is None else functools.partial(call.keys, key)
+    return Each(call.run, call.frame, function).outcomes(data_of(rows), keys_of)
 
 
 def _paginate(

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from ..errors import LimitError, RefusedError, as_plan_error, clip
+from ..gaps import Unfinished
 from ..provenance.labels import OUTSIDE, STEERED, ArgumentLabels, Label
 from ..schema import bind_arguments
 from ..syntax import LLM, Site
@@ -146,8 +147,8 @@ class Functions(Expressions):
                 arguments[name], inside = self.flow.labelled(partial(self._argument, name, value, frame))
                 labels[name] |= inside
         except NotYet:
-            arguments = UNKNOWN
-        if site.tool is LLM and arguments is not UNKNOWN:
+            return self.call_tool(site, Unfinished(arguments), labels, frame)
+        if site.tool is LLM:
             return self._llm(site, arguments, labels, frame)
         return self.call_tool(site, arguments, labels, frame)
 

@@ -15,6 +15,7 @@ from typing import Any, Literal
 
 from ..errors import FailedError, PlanError, Stopped, as_plan_error
 from ..provenance.labels import Flow
+from ..rows import Rows
 from ..syntax import Site, Step
 from ..values import UNKNOWN, Holder, NotYet, Opaque, as_data
 from .footprint import Footprint, footprint, of_a_call
@@ -93,7 +94,8 @@ def items_in(value: Any) -> list[Any]:
 class Lookahead:
     step: Step  # The one that the pass is in.
 
-    def __init__(self, began: float) -> None:
+    def __init__(self, began: float, rows: Rows) -> None:
+        self.rows = rows
         self.sites: dict[ast.AST, Site] = {}
         self.flow = Flow()
         self.maybe_changed: dict[int, Any] = {}  # Containers that skipped code may have changed.

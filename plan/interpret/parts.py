@@ -1,18 +1,17 @@
-"""`parallel` and `each`: parts that the plan says are independent, so that their calls overlap.
+"""`parallel`, and the rows of `each`: parts that the plan says are independent, so that their calls overlap.
 
 The parts are still walked one after another. But each begins with the order that the whole began with, so its calls
 need not wait for those of the parts before it.
 """
 
 import ast
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..errors import Jump, PlanError, RefusedError, Stopped, as_plan_error, clip
-from ..values import NotYet, Opaque, shape
+from ..errors import Jump, PlanError, RefusedError, Stopped, as_plan_error
+from ..values import NotYet, Opaque
 from .iteration import END, NOTHING, Iteration
 from .lookahead import CLOCK, Order, Undecided
 from .scopes import Frame, Generator
@@ -126,36 +125,6 @@ def parallel(run: Iteration, node: ast.Call, frame: Frame) -> Any:
     return values
 
 
-def each(run: Iteration, frame: Frame, rows: Any, function: Any, key: Callable[[list[Any]], list[Any]]) -> list[Any]:
-    """An outcome for each row. `key` gives the rows' keys."""
-    rows = run.items(rows, frame, "rows")
-    keys = run.look.once(frame, "row keys", lambda: _distinct(key(rows)))
-    run.flow.decide(run.flow.read)
-    parts = Parts(run, frame)
-    for position, done in run.look.turns(frame, "row"):
-        if position == len(rows):
-            break
-        run.meter.spend()
-        turn = frame.within(frame.scope, done, f"{frame.path}.{position}")
-        row = rows[position]
-        parts.walk(turn, partial(run.call, function, [row], {}), partial(run.look.skip_uses, [function, row]))
-    endings = parts.endings()
-    for ending in endings:
-        if isinstance(ending.stop, Jump):
-            raise ending.stop
-    return [_outcome(row_key, ending) for row_key, ending in zip(keys, endings, strict=True)]
-
-
-def unfinished_rows(outcomes: list[dict[str, Any]]) -> str:
-    """A sentence on the rows that are not done, if there are any."""
-    left = [outcome for outcome in outcomes if outcome["status"] != "done"]
-    if not left:
-        return ""
-    named = [f"{outcome['key']} ({outcome['status']}: {clip(outcome['error'], 120)})" for outcome in left[:5]]
-    more = f", and {len(left) - len(named)} more" if len(left) > len(named) else ""
-    return f"Not done: {len(left)} of {len(outcomes)} rows. {', '.join(named)}{more}."
-
-
 def _written_parts(node: ast.Call) -> list[ast.expr] | ast.expr:
     """The parts, or the one expression whose items they are."""
     parts = node.args
@@ -210,27 +179,3 @@ def _values(run: Iteration, endings: list[Ending]) -> list[Any]:
     if any(isinstance(ending.value, Opaque) for ending in endings):
         raise RefusedError(f"parallel() takes calls, not functions or iterators. {_USAGE}")
     return [ending.value for ending in endings]
-
-
-def _distinct(keys: list[Any]) -> list[Any]:
-    for position, key in enumerate(keys, 1):
-        if key is None or isinstance(key, list | dict | set):
-            raise PlanError(f"each() needs a text or a number as each row's key, but row {position} has {shape(key)}.")
-    for key, count in Counter(keys).most_common(1):
-        if count > 1:
-            raise PlanError(
-                f"each() needs a key that differs for each row, but {count} rows have {clip(repr(key), 60)}."
-            )
-    return keys
-
-
-def _outcome(key: Any, ending: Ending) -> dict[str, Any]:
-    match ending.stop:
-        case Stopped(status=status, message=error):
-            status = "unknown" if status == "unknown" else "skipped"
-        case PlanError(message=error):
-            status = "failed"
-        case _:
-            status = "done"
-            error = None
-    return {"key": key, "status": status, "result": ending.value, "error": error}

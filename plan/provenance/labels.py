@@ -18,6 +18,7 @@ OUTSIDE = "outside text"
 STEERED = "a model that read outside text"
 EARLIER = "an earlier result"
 """For a value that was stored before values had labels."""
+_MISSING = "missing "  # Before a tool whose result has not come yet.
 _DECIDED = "?"  # Before a stored source that only decided the value.
 
 
@@ -69,7 +70,16 @@ class Flow:
         return label & ~sum(3 * self._bits.get(source, 0) for source in sources)
 
     def sources(self, label: Label) -> list[str]:
-        return [source for source, bit in self._bits.items() if label & 3 * bit and source != OUTSIDE]
+        found = (source for source, bit in self._bits.items() if label & 3 * bit)
+        return [source for source in found if source != OUTSIDE and not source.startswith(_MISSING)]
+
+    def note_missing(self, tool: str) -> None:
+        self.read |= self.of(_MISSING + tool)
+
+    def missing(self, label: Label) -> list[str]:
+        """The tools whose results an unknown value waits for."""
+        found = (source for source, bit in self._bits.items() if label & bit)
+        return [source.removeprefix(_MISSING) for source in found if source.startswith(_MISSING)]
 
     def stored(self, label: Label) -> list[str]:
         return [_DECIDED * (not label & bit) + source for source, bit in self._bits.items() if label & 3 * bit]

@@ -2,8 +2,8 @@
 
 import builtins
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -11,15 +11,19 @@ from typing import Any
 from ...configs import Settings
 from ..errors import FailedError, PlanError, RefusedError, Stopped, TooManyCallsError
 from ..exact_arguments import exact_arguments
+from ..gaps import Unfinished
 from ..interpret.limits import Meter
 from ..interpret.links import Links
 from ..interpret.lookahead import CLOCK, Blocked, Lookahead
 from ..interpret.scopes import MISSING, Frame
 from ..ledger import FINISHED, HELD, Ledger, Task, call_key
 from ..provenance.labels import OUTSIDE, STEERED, Label
+from ..rows import JobRules, RowWalk
 from ..schema import fit_arguments, plainest
 from ..syntax import LLM, Site, Step
 from ..values import UNKNOWN, from_tool, to_json
+from .previews import Previews
+from .repeats import Repeats
 from .runner import Hold, Host
 
 _WORK_PER_CALL = 100
@@ -40,6 +44,9 @@ class Round:
     """Whether its steps are the tool calls of one reply, which are independent."""
     exposure: int = 0
     """Of the model that wrote it."""
+    job: JobRules = field(default_factory=JobRules)
+    made_after_rows: Sequence[str] = ()
+    """In a retry, the ids of the writes that followed the rows the first time."""
 
 
 @dataclass(slots=True)
@@ -69,7 +76,10 @@ class Dispatcher:
         self._meter = meter
         self._calls: dict[tuple[str, int], _Call] = {}
         self._overlapping: dict[Site, list[Task]] = defaultdict(list)
-        self._met = {"calls": 0}  # In a dict, so that looking ahead can take it back.
+        self._previews = Previews(ledger, look, round.draft)
+        self.repeats = Repeats(ledger.tasks[id] for id in round.made_after_rows)
+        # In a dict, so that looking ahead can take it back. Each row may make as many calls as the plan itself.
+        self._met: dict[str, Any] = {"calls": 0, "row": None, "calls of the row": 0}
         self.begin(is_idle=False)
 
     def begin(self, *, is_idle: bool) -> None:
@@ -86,15 +96,18 @@ class Dispatcher:
         self._is_refusing = False  # Whether every write since the first refused one has been refused too.
 
     def call(self, site: Site, given: Any, labels: dict[str, Label], frame: Frame, *, insists: bool) -> Any:
-        """The result, or UNKNOWN. `given` is UNKNOWN if an argument is."""
+        """The result, or UNKNOWN."""
         look = self._look
-        if self._met["calls"] >= self._settings.max_tasks:
+        row = look.rows.walk
+        if self._met[self._counter(row)] >= self._settings.max_tasks:
             raise TooManyCallsError(self._settings.max_tasks)
         self.is_full = self.is_full or len(self.starting) >= _MOST_STARTS
         if self.is_full and self.has_counted:
             raise Blocked
         call = None
-        if given is not UNKNOWN and not self.is_full:
+        if isinstance(given, Unfinished):
+            self._preview(site, given, labels, frame)
+        elif not self.is_full:
             meet = self._write if site.is_write else self._read
             call = meet(site, partial(self._find, site, given, labels, frame), insists)
         if site.is_write:
@@ -106,8 +119,12 @@ class Dispatcher:
             return self._deliver(call, site)
         if not look.is_ahead:
             self.awaited = call and call.task
+        if row and call:
+            row.in_flight += [call.task] * call.is_started
+            row.needs_a_person |= call.task.status == "pending" or call.hold == "person"
         look.miss()
-        look.touch(self._met)["calls"] += 1
+        look.flow.note_missing(site.tool.name)
+        look.touch(self._met)[self._counter(row)] += 1
         self._hold_back_later_calls(site, is_under_way=bool(call and call.is_started))
         return UNKNOWN
 
@@ -128,9 +145,35 @@ class Dispatcher:
             effect="write" if tool is not LLM and self._host.counts_as_write(tool) else "read",
             is_write=site.is_write,
             args=args,
+            row=self._look.rows.walk and self._look.rows.walk.key,
             exposure=self._round.exposure,
             needs=sorted(step.needs),
         )
+
+    def _counter(self, row: RowWalk | None) -> str:
+        if row and self._met["row"] != row.key:
+            self._look.touch(self._met).update({"row": row.key, "calls of the row": 0})
+        return "calls of the row" if row else "calls"
+
+    def _preview(self, site: Site, given: Unfinished, labels: dict[str, Label], frame: Frame) -> None:
+        row = self._look.rows.walk
+        order = self._look.order
+        is_listing = self._is_idle and row and row.needs_a_person and not (order.halted or order.is_searching_ahead)
+        if is_listing and site.is_write and self._host.may_preview(site.tool):
+            place = _place(site, frame, "")
+            task = self._previews.to_show(place, given, labels, partial(self.new_task, site, self._look.step, place))
+            self.held += [task] if task else []
+
+    def _require_a_live_row(self) -> None:
+        if (row := self._look.rows.walk) and row.is_stopped:
+            raise Stopped("Not tried, because nearly all rows before it had failed.", "waiting")
+
+    def _require_a_row(self, task: Task) -> None:
+        """A loop's turns have no keys, so neither a job's memory nor its limit would hold for them."""
+        rows = self._look.rows
+        is_job = rows.rules.is_named or rows.rules.limit is not None
+        if is_job and "." in task.place and not (rows.walk or rows.by_form):
+            raise RefusedError(f'This run is a job, so {task.tool} must be called in each(rows, function, key="id").')
 
     def _has_ended(self, task: Task, site: Site) -> bool:
         """Among writes that overlap, a failure counts only once the others have finished."""
@@ -162,6 +205,7 @@ class Dispatcher:
         task = call.task
         if task.status in FINISHED or call.is_started or order.halted:
             return call
+        self._require_a_live_row()
         if tool.steers and not order.is_sure:
             return call  # It cannot be taken back, so it waits until Python is here.
         if not call.is_recorded:
@@ -190,6 +234,8 @@ class Dispatcher:
             return None
         call = find("")
         task = call.task
+        if not (call.is_started or task.status in FINISHED):
+            self._require_a_live_row()
         if call.is_recorded:
             is_allowed = not order.halted or (order.halted == "rejection" and task.status == "approved")
             if task.status == "pending":
@@ -202,7 +248,9 @@ class Dispatcher:
         if order.halted:
             self.unmade.append(task)
             return None
-        if made := self._ledger.earlier(task, self._round.mends, insists=insists):
+        self._require_a_row(task)
+        made = None if task.row else self.repeats.made_instead(task)
+        if made := made or self._ledger.earlier(task, self._round.mends, insists=insists):
             return self._reuse(call, made) if is_free else None
         if self._hold(call):
             return self._wait(call, is_due=bool(is_free))
@@ -234,7 +282,7 @@ class Dispatcher:
         return call
 
     def _find(self, site: Site, given: dict[str, Any], labels: dict[str, Label], frame: Frame, after: str) -> _Call:
-        place = f"{site.number}{frame.path}@{after}"
+        place = _place(site, frame, after)
         further = self.links.further_arguments(site)
         key = place, hash(repr(to_json(given | further)))
         if not (call := self._calls.get(key)):
@@ -250,6 +298,10 @@ class Dispatcher:
             task.after = after
             self._note_labels(task, labels)
             recorded = self._ledger.at(task)
+            if task.row and not (recorded or task.error):
+                self._previews.apply_decision(task, given)
+            if task.status == "rejected":
+                self.reusing.append(recorded := task)
             call = self._calls[key] = _Call(recorded or task, bool(recorded))
             if recorded and recorded.awaits_a_yes:
                 call.hold = "refusal"
@@ -307,7 +359,7 @@ class Dispatcher:
         task = call.task
         if task.status not in ("ok", "error") or task.unknown_outcome:  # No `try` may hide this from the user.
             return look.stop(Stopped(f"{task.tool}: {task.error}", "unknown" if task.unknown_outcome else task.status))
-        look.touch(self._met)["calls"] += 1
+        look.touch(self._met)[self._counter(look.rows.walk)] += 1
         past = look.touch(look.past)
         past[CLOCK] = max(past[CLOCK], task.ended_at)
         if site.is_write:
@@ -332,6 +384,10 @@ class Dispatcher:
         error = FailedError(f"{task.tool}: {task.error}", _exception(task))
         error.calls.add(task.id)
         return error
+
+
+def _place(site: Site, frame: Frame, after: str) -> str:
+    return f"{site.number}{frame.path}@{after}"
 
 
 def _exception(task: Task) -> Exception:

@@ -42,6 +42,7 @@ class PlanReport(BaseModel):
     steps: list[StepReport] = []
     is_paused: bool = False
     is_abandoned: bool = False  # Whether a hook or a tool ended it while it was paused.
+    has_rows_left: bool = False
     is_cut: bool = False
     asked_for: list[str] = []  # What its find_tools() steps describe.
     unknown_tools: list[str] = []

@@ -3,8 +3,6 @@
 import asyncio
 import random
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, Literal, Protocol
 
@@ -12,9 +10,9 @@ from ...configs import Settings
 from ...configs.deadline import Deadline
 from ..errors import ParkedError, clip
 from ..ledger import Task
+from ..rows import Rows
 from ..syntax import Tool
-
-MAX_RETRY_AFTER = 60
+from .slots import MAX_RETRY_AFTER, MOST_REFUSALS, Slots, Turn
 
 Hold = Literal["person", "look", "refusal"] | None
 """A call waits for a person, waits for a second look, or is not made because nobody can approve it."""
@@ -23,12 +21,19 @@ Hold = Literal["person", "look", "refusal"] | None
 class Host(Protocol):
     """What running a plan needs from the graph around it."""
 
+    @property
+    def slots(self) -> Slots: ...
+
     def clock(self) -> float: ...
     def counts_as_write(self, tool: Tool) -> bool:
         """Every tool does, except a declared read that no gate names."""
         ...
 
     def may_hold(self, tool: Tool, *, may_be_steered: bool) -> bool: ...
+    def may_preview(self, tool: Tool) -> bool:
+        """Whether a person approves or rejects its calls, whatever their arguments."""
+        ...
+
     def hold(self, task: Task) -> Hold: ...
 
     async def look_at(self, tasks: list[Task]) -> None:
@@ -44,11 +49,13 @@ class Host(Protocol):
         """An earlier plan's variable, and all those that share a part with it, each with its size and label."""
         ...
 
-    def refusal(self, task: Task) -> str | None:
+    async def refusal(self, task: Task) -> str | None:
         """Why the call may not start, such as a spent budget. Otherwise it is counted."""
 
     def copy_of_result(self, task: Task) -> Any: ...
     def changed(self, task: Task) -> None: ...
+
+    def rows_changed(self, rows: Rows, *, is_last: bool) -> None: ...
     async def record(self, task: Task) -> None:
         """Return once the task's state would survive a crash."""
 
@@ -56,42 +63,28 @@ class Host(Protocol):
         """Put the result in the task, or raise."""
 
 
-class Slots:
-    """The limits on how many calls run at once."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._all = asyncio.Semaphore(settings.max_concurrency)
-        self._by_tool = {name: asyncio.Semaphore(count) for name, count in settings.tool_concurrency.items()}
-
-    @asynccontextmanager
-    async def taken(self, tool: str) -> AsyncIterator[None]:
-        async with self._by_tool.get(tool) or nullcontext(), self._all:
-            yield
-
-
 class Runner:
     def __init__(self, host: Host, settings: Settings) -> None:
         self.stopped: str | None = None  # Once set, the reason why no further call starts.
         self._host = host
         self._settings = settings
-        self._slots = Slots(settings)
 
     async def run(self, task: Task) -> None:
         """Bring the task to a finished state, unless it is parked, and record that before anything can depend on it."""
-        async with self._slots.taken(task.tool):
-            task.started = self._host.clock()
-            if refusal := self.stopped or self._host.refusal(task):
-                task.status = "skipped"
-                task.error = refusal
-            else:
-                task.status = "running"
-                task.tries = 1
-                if task.effect != "read":
-                    await self._host.record(task)  # So that a crash cannot lead to a blind repeat.
-                self._host.changed(task)
-                await self._call_with_retries(task)
-            task.ended = self._host.clock()
-            task.ended_at = time.time()
+        for refusals in range(MOST_REFUSALS + 1):
+            async with self._host.slots.taken(task.tool, task.source) as turn:
+                if not refusals:
+                    task.started = self._host.clock()
+                if refusal := self.stopped or (None if refusals else await self._host.refusal(task)):
+                    task.status = "skipped"
+                    task.error = refusal
+                    break
+                if not await self._make(task, turn, may_wait=refusals < MOST_REFUSALS):
+                    break
+            if task.effect != "read":  # It was refused, so after a crash it can be made. Its approval has been claimed.
+                await self._host.record(replace(task, status="waiting", decided_at=""))
+        task.ended = self._host.clock()
+        task.ended_at = time.time()
         status = task.status
         task.status = "running"  # No pass may see it finished until that is stored.
         try:
@@ -100,7 +93,13 @@ class Runner:
             task.status = status
         self._host.changed(task)
 
-    async def _call_with_retries(self, task: Task) -> None:
+    async def _make(self, task: Task, turn: Turn, *, may_wait: bool) -> bool:
+        """Says whether a 429 has sent it back to wait for another turn."""
+        task.status = "running"
+        task.tries += 1
+        if task.effect != "read":
+            await self._host.record(task)  # So that a crash cannot lead to a blind repeat.
+        self._host.changed(task)
         while True:
             seconds = None if task.is_llm else self._settings.tool_timeout  # Models have their own.
             limit = Deadline(seconds, self._settings.max_tool_seconds)
@@ -108,23 +107,30 @@ class Runner:
                 async with limit.running():
                     await self._host.call(task)
                 task.status = "ok"
-                return
+                turn.accepted()
+                return False
             except ParkedError:
                 task.status = "waiting"
                 task.tries = 0
                 task.decided_at = ""  # Its approval has been claimed.
-                return
+                return False
             except Exception as error:
                 if limit.has_expired:
-                    return task.abandon(timeout_cause(limit, self._settings))
+                    task.abandon(timeout_cause(limit, self._settings))
+                    return False
                 if getattr(error, "unknown_outcome", False) and task.effect != "read":
-                    return task.abandon(clip(str(error), 1000))
-                delay = retry_delay(self._settings, task.tries, error) if task.effect == "read" else None
+                    task.abandon(clip(str(error), 1000))
+                    return False
+                is_refused = getattr(error, "is_rate_limited", False)
+                if is_refused and turn.refused(error, is_in_row=task.row is not None) and may_wait:
+                    return True
+                may_retry = task.effect == "read" and not is_refused
+                delay = retry_delay(self._settings, task.tries, error) if may_retry else None
                 if delay is None:
                     task.status = "error"
                     task.error = clip(str(error), 1000)
                     task.raised = builtin_class(error.__cause__)
-                    return
+                    return False
             task.tries += 1
             await asyncio.sleep(delay)
 

@@ -16,6 +16,7 @@ from ..interpret.lookahead import Lookahead
 from ..ledger import FINISHED, NO_PLACE, Ledger, Task
 from ..provenance.labels import STEERED
 from ..provenance.prose import Exposure
+from ..rows import Rows
 from ..syntax import Step
 from ..values import NotYet
 from .dispatcher import Dispatcher, Round
@@ -24,6 +25,7 @@ from .runner import Host, Runner
 # After looking ahead in vain, wait so many times as long as that took. So time grows linearly, however long the plan.
 _MOST_PATIENCE = 2
 _MOST_PATIENCE_IN_A_CHAIN = 32
+NOT_REPEATED = "Made before the retry, and not made again with the new outcomes: {}."
 REUSED = "Not made again, but reused from the plan that stopped: {}. To repeat a call, wrap it in again(...)."
 
 
@@ -43,6 +45,7 @@ class StepRun:
 class Outcome:
     steps: list[StepRun]
     output: Output
+    rows: Rows
     variables: dict[str, Any] = field(default_factory=dict)  # As Python would have left them.
     texts: dict[int, str] = field(default_factory=dict)  # Of large results that are unchanged, by id.
     labels: dict[str, list[str]] = field(default_factory=dict)  # Of the variables, as they are stored.
@@ -57,7 +60,8 @@ class Scheduler:
         self._settings = settings
         self._round = round
         self._runner = Runner(host, settings)
-        self._look = Lookahead(round.began.timestamp())
+        self._rows = Rows(round.job, settings.max_concurrency, settings.max_tasks)
+        self._look = Lookahead(round.began.timestamp(), self._rows)
         self._meter = Meter(settings, self._look.maybe_changed, self._look.flow)
         self._dispatcher = Dispatcher(host, ledger, settings, round, self._look, self._meter)
         self._interpreter = Interpreter(
@@ -96,8 +100,10 @@ class Scheduler:
         dispatcher = self._dispatcher
         interpreter = self._interpreter
         self._look.roll_back()
-        for task in dispatcher.held:
-            self._enter(task, "pending")
+        self._host.rows_changed(self._rows, is_last=True)
+        self._enter_the_held()
+        if spared := dispatcher.repeats.spared:
+            interpreter.output.notes.setdefault(self._look.step.name, []).append(NOT_REPEATED.format(", ".join(spared)))
         failures = interpreter.failed | self._look.failures
         uncaught = {call for error in failures.values() for call in error.calls}
         for task in dispatcher.raised.values():
@@ -105,7 +111,8 @@ class Scheduler:
         labels = self._labels_of_data()
         variables = {name: interpreter.top.scope.names[name] for name in labels}
         steps = [self._step_run(step, failures.get(step.name)) for step in interpreter.steps]
-        outcome = Outcome(steps, interpreter.output, variables, dispatcher.texts if self._meter.result_sizes else {})
+        outcome = Outcome(steps, interpreter.output, self._rows, variables)
+        outcome.texts = dispatcher.texts if self._meter.result_sizes else {}
         outcome.labels = labels
         outcome.loaded = self._loaded
         met = [task for run in steps for task in run.tasks]
@@ -127,6 +134,7 @@ class Scheduler:
                 self._dispatcher.has_counted = False
             else:
                 self._dispatcher.is_checked = step
+                self._rows.generation += 1
                 self._next_look = 0
             self._news.set()
 
@@ -145,15 +153,17 @@ class Scheduler:
         dispatcher = self._dispatcher
         has_free_slots = dispatcher.is_full and self._in_flight < 2 * self._settings.max_concurrency
         may_look = has_free_slots or (time.perf_counter() >= self._next_look and not dispatcher.is_full)
+        may_look = may_look or (self._rows.has_more and not self._in_flight)
         if self._runner.stopped:
             return bool(self._in_flight) or dispatcher.is_checked is None
         if may_look or not dispatcher.awaited or dispatcher.awaited.status in FINISHED or not self._in_flight:
             self._pass(may_look=may_look, is_idle=False)
         if dispatcher.is_checked is not None and not self._in_flight and not self._runner.stopped:
+            self._rows.generation += 1  # So that every row is walked, and none that waits is missed.
             self._pass(may_look=True, is_idle=True)
             if dispatcher.to_look_at and not self._in_flight:
                 self._look.roll_back()
-                self._run(self._host.look_at(dispatcher.to_look_at))
+                self._run(self._look_at(dispatcher.to_look_at))
             if not self._in_flight:
                 return False
         if not (may_look or self._timer or dispatcher.is_full):
@@ -170,7 +180,9 @@ class Scheduler:
         look.roll_back()
         look.begin(meter, may_look=may_look)
         dispatcher.begin(is_idle=is_idle)
+        self._rows.has_more &= not may_look
         self._interpreter.walk()
+        self._host.rows_changed(self._rows, is_last=False)
         if look.is_ahead:  # Neither looking ahead nor coming back to the same place counts as the plan's work.
             now = time.perf_counter()
             can_use_more = 1 < self._in_flight < 2 * self._settings.max_concurrency
@@ -191,6 +203,19 @@ class Scheduler:
             self._launch(task, self._runner.run(task))
         if not is_idle or self._in_flight:
             look.roll_back()  # Text that arrives may bind variables.
+
+    async def _look_at(self, tasks: list[Task]) -> None:
+        await self._host.look_at(tasks)
+        self._rows.generation += 1
+
+    def _enter_the_held(self) -> None:
+        """A row that waited, and that another run of the job has since taken, waits no more."""
+        held = {task.id: task for task in self._dispatcher.held}
+        for task in self._ledger.tasks.values():
+            if task.status == "pending" and task.row is not None and task.id not in held:
+                self._enter(task, "skipped", "Skipped, because its row was not run.")
+        for task in held.values():
+            self._enter(task, "pending")
 
     def _launch(self, task: Task, work: Coroutine[Any, Any, None]) -> None:
         if task.id not in self._ledger.tasks:
@@ -254,6 +279,7 @@ class Scheduler:
         """Enter the calls that a failure kept from being made, so that the model and the user hear of them."""
         failed = next((run.step.name for run in steps if run.error), "the plan")
         cause = f"Skipped, because {failed} failed."
+        self._ledger.drop_previews()
         by_name = {run.step.name: run for run in steps}
         for task in self._dispatcher.unmade:
             by_name[task.step].tasks.append(self._enter(task, task.status if task.error else "skipped", cause))
@@ -263,7 +289,7 @@ class Scheduler:
                 run.tasks.append(self._enter(self._dispatcher.new_task(site, run.step, NO_PLACE, {}), "skipped", cause))
         for task in self._ledger.tasks.values():
             if task.status in ("waiting", "approved"):
-                self._enter(task, "skipped", cause)
+                self._enter(task, "skipped", cause if task.row is None else "Skipped, because its row had ended.")
 
     def _enter(self, task: Task, status: Any, error: str | None = None) -> Task:
         if task.id not in self._ledger.tasks:

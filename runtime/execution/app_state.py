@@ -8,10 +8,11 @@ from typing import Any
 
 from langgraph.channels import BaseChannel, EphemeralValue, LastValue, UntrackedValue
 
+from ..storage.job_state import JOB_KEY
 from .graph_state import State
 
 Writes = list[tuple[str, Any]]
-OWN_KEYS = State.__annotations__.keys() - {"messages"}
+OWN_KEYS = State.__annotations__.keys() - {"messages", JOB_KEY}
 
 
 @dataclass(frozen=True)

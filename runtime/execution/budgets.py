@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
@@ -17,11 +18,19 @@ class BudgetSpentError(Exception):
 
 class Budgets:
     def __init__(self, settings: Settings) -> None:
-        self.calls: dict[str, ModelCall] = {}
+        self._calls: dict[str, ModelCall] = {}
         self.spent: str | None = None  # The first budget that was hit.
         self._settings = settings
         self._origin = time.monotonic()
         self._lock = threading.Lock()
+        self._unfinished: list[ModelCall] = []
+        self._finished = Counter[str]()  # What the others have spent, by budget.
+
+    @property
+    def calls(self) -> dict[str, ModelCall]:
+        """A copy, since another thread may add to them."""
+        with self._lock:
+            return dict(self._calls)
 
     @property
     def spent_on_models(self) -> bool:
@@ -39,7 +48,9 @@ class Budgets:
     def restore(self, seconds: float = 0, calls: Iterable[dict[str, Any]] = (), budget: str | None = None) -> None:
         """Take in what the run spent before a pause or a crash."""
         self._origin = min(self._origin, time.monotonic() - seconds)
-        self.calls = {call["id"]: ModelCall(**call) for call in calls} | self.calls
+        for call in calls:
+            if call["id"] not in self._calls:
+                self.add(ModelCall(**call))
         self.spent = self.spent or budget
 
     def hit(self, budget: str) -> BudgetSpentError:
@@ -53,20 +64,22 @@ class Budgets:
         """Count a call before it is made, with its estimated input, so that parallel calls cannot overrun."""
         settings = self._settings
         if settings.max_model_calls or settings.max_tokens or settings.max_cost:
-            spent = usage([*self.calls.values(), call])
-            for budget, amount in (
-                ("max_model_calls", spent["model_calls"]),
-                ("max_tokens", spent["input_tokens"] + spent["output_tokens"]),
-                ("max_cost", sum(one.cost or 0 for one in (*self.calls.values(), call))),
-            ):
-                if (limit := getattr(settings, budget)) and amount > limit:
+            with self._lock:
+                unfinished = [one for one in self._unfinished if not one.ended]
+                still = set(map(id, unfinished))
+                self._finished.update(_spending([one for one in self._unfinished if id(one) not in still]))
+                self._unfinished = unfinished
+                spent = self._finished + _spending([*unfinished, call])
+            for budget in ("max_model_calls", "max_tokens", "max_cost"):
+                if (limit := getattr(settings, budget)) and spent[budget] > limit:
                     raise self.hit(budget)
         self.add(call)
 
     def add(self, call: ModelCall) -> None:
-        """From any thread. The dict is replaced, since another thread may be going through it."""
+        """From any thread."""
         with self._lock:
-            self.calls = self.calls | {call.id: call}
+            self._calls[call.id] = call
+            self._unfinished.append(call)
 
     @asynccontextmanager
     async def in_time(self) -> AsyncIterator[None]:
@@ -82,3 +95,10 @@ class Budgets:
             if timer.expired():
                 raise self.hit("max_seconds") from None
             raise
+
+
+def _spending(calls: list[ModelCall]) -> Counter[str]:
+    spent = usage(calls)
+    cost: Any = sum(call.cost or 0 for call in calls)
+    tokens = spent["input_tokens"] + spent["output_tokens"]
+    return Counter(max_model_calls=spent["model_calls"], max_tokens=tokens, max_cost=cost)

@@ -92,9 +92,8 @@ class CallLog:
                 waiting.append(call)
             else:
                 results.append(ToolMessage(failure, tool_call_id=id, name=call["name"], status="error"))
-        run.conversation.shown += [
-            of_call[id].id for id in self._unanswered if id in of_call and of_call[id].id not in run.conversation.shown
-        ]
+        answered = {of_call[id].id: None for id in self._unanswered if id in of_call}
+        run.conversation.shown = list(dict.fromkeys(run.conversation.shown) | answered)
         seen = set(run.conversation.shown)
         unseen = [task for task in tasks.values() if task.id not in seen and not _is_hidden(task)]
         ended = [task for task in unseen if task.status in _ENDED]
@@ -178,6 +177,7 @@ def last_reply(messages: Sequence[BaseMessage]) -> tuple[AIMessage | None, list[
 
 def without_calls(message: AIMessage, ids: Collection[str | None]) -> BaseMessage:
     """What takes its place in the state."""
+    ids = set(ids)
     calls = [call for call in message.tool_calls if call["id"] not in ids]
     if not (calls or message.text):
         return RemoveMessage(message.id or "")
@@ -207,7 +207,7 @@ def _most_telling(tasks: list[Task], is_needed: Callable[[Task], bool] = lambda 
 
 
 def _is_hidden(task: Task) -> bool:
-    return task.is_llm or task.is_early
+    return task.is_llm or task.is_early or bool(task.gaps)
 
 
 def _call(task: Task, id: str, redact: Redactor) -> ToolCall:

@@ -19,9 +19,11 @@ from ...configs import Settings
 from ...configs.secrets import Redactor
 from ...models.langgraph_compat import is_heard
 from ...plan.ledger import UNMADE, Ledger, Task
+from ...plan.schedule.slots import Slots
 from ...prompts.situation import Situation
 from ...retrieval import ToolIndex
 from ...tools.core.injection import CallContext
+from ..storage.job_state import JobState
 from ..storage.journal import Journal
 from ..storage.large_values import LargeValues
 from ..storage.migrations import upgraded, upgraded_task
@@ -123,9 +125,13 @@ class NodeContext:
             seconds=self.budgets.clock(),
             budget=self.budgets.spent,
             strategy=self.agent.strategy,
+            settings=self.settings,
         )
-        if run.next == END:  # The record has these, and a thread's every checkpoint would repeat them.
+        if (
+            run.next == END and not run.job.can_retry
+        ):  # The record has these, and a thread's every checkpoint would repeat them.
             run.plans = []
+            run.job = JobState()
             run.conversation.shown = []
             run.conversation.billed = []
             run.outside = OutsideState(exposure=run.outside.exposure, other_messages=run.outside.other_messages)
@@ -159,9 +165,8 @@ class NodeContext:
 
     def signed(self, message: AIMessage) -> AIMessage:
         """Give it the agent's name, and the tokens of the model calls that no message carries yet."""
-        calls = [
-            call for call in self.budgets.calls.values() if call.ended and call.id not in self.run.conversation.billed
-        ]
+        billed = set(self.run.conversation.billed)
+        calls = [call for call in self.budgets.calls.values() if call.ended and call.id not in billed]
         self.run.conversation.billed += [call.id for call in calls]
         message.name = self.agent.name or message.name
         if len(calls) > 1 or not message.usage_metadata:
@@ -220,6 +225,11 @@ class NodeContext:
             self.invocation.budgets = Budgets(self.settings)
             self.invocation.budgets.restore(**self.state.get("spending") or {})
         return self.invocation.budgets
+
+    @property
+    def slots(self) -> Slots:
+        self.invocation.slots = self.invocation.slots or Slots(self.settings)
+        return self.invocation.slots
 
     @cached_property
     def step(self) -> GraphStep:

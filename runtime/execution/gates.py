@@ -75,11 +75,20 @@ class Gates:
     def may_hold(self, tool: Tool) -> bool:
         return tool.name in self._rules or (self.counts_as_write(tool) and self._settings.approve_writes)
 
-    def holds(self, task: Task, context: CallContext) -> bool:
-        if task.effect == "read":
-            return False
+    def asks_about_every_call(self, tool_name: str, context: CallContext) -> bool:
+        """And lets it be approved or rejected, whatever its arguments."""
+        is_named = tool_name in self._rules and "when" not in self._rules[tool_name]
+        may_decide = {"approve", "reject"} <= {*self.allowed(tool_name)}
+        return may_decide and (is_named or self._holds_all_writes_of(tool_name, context))
+
+    def _holds_all_writes_of(self, tool_name: str, context: CallContext) -> bool:
         always = context.config.get("configurable", {}).get(ALWAYS_KEY, ())
-        if self._settings.approve_writes and task.tool not in always:
+        return self._settings.approve_writes and tool_name not in always
+
+    def holds(self, task: Task, context: CallContext) -> bool:
+        if task.effect == "read" or task.preview:
+            return False
+        if self._holds_all_writes_of(task.tool, context):
             return True
         if "when" not in self._rules.get(task.tool, ()):
             return task.tool in self._rules
@@ -94,7 +103,9 @@ class Gates:
 
     def description(self, task: Task, context: CallContext) -> str:
         text = self._rules.get(task.tool, {}).get("description") or f"Approve this call to {task.tool}?"
-        if callable(text):
+        if task.gaps:  # The application's own wording would take a gap for a value.
+            text = f"Approve this call to {task.tool}, whatever fills the gaps in <>?"
+        elif callable(text):
             text = text(_tool_call(task), context.state, context.runtime)
         return "\n".join([str(text), *_sources(task), *[HELD_NOTE] * task.is_held])
 

@@ -1,4 +1,4 @@
-"""The graphs' state. Only `messages`, `run` and `saved_plan` are public.
+"""The graphs' state. Only `messages`, `run` and the inputs are public.
 
 It is stored in checkpoints, so a change here needs a new version, and a step in storage/migrations.py.
 """
@@ -19,6 +19,7 @@ Update = dict[str, Any]
 class Input(TypedDict):
     messages: Annotated[list[AnyMessage], add_messages]
     saved_plan: NotRequired[Annotated[str | None, EphemeralValue]]  # Gone after one step, even if it is refused.
+    planfold_job: NotRequired[Annotated[dict[str, Any] | None, EphemeralValue]]  # A JobInput.
 
 
 class Output(TypedDict):

@@ -8,7 +8,8 @@ from weakref import WeakValueDictionary
 from langchain_core.messages import AIMessage
 from langgraph.channels import UntrackedValue
 
-from ...plan.schedule.runner import Slots
+from ...plan.schedule.slots import Slots
+from ..storage.claims import Claims
 from ..storage.draft import Draft, new_id
 from ..storage.journal import Journal
 from .answer_stream import AnswerStream
@@ -52,9 +53,10 @@ class Invocation:
     answer_stream: AnswerStream | None = None  # Of the last reply.
     last_reply: AIMessage | None = None  # As the provider sent it.
     large_values: dict[str, tuple[str, str]] = field(default_factory=dict)
+    slots: Slots | None = None
+    job_claims: Claims | None = None
     # Inside LangChain's agent.
     made_calls: dict[str, dict[str, Any]] = field(default_factory=dict)  # What is known of each, by id.
-    slots: Slots | None = None
 
 
 class InvocationChannel(UntrackedValue[str]):

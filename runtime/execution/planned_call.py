@@ -13,11 +13,12 @@ from langgraph.prebuilt.tool_node import ToolInvocationError
 
 from ...configs.deadline import Deadline
 from ...plan.ledger import HELD, UNKNOWN_OUTCOME, call_key
-from ...plan.schedule.runner import Slots, builtin_class, retry_delay, timeout_cause
+from ...plan.schedule.runner import builtin_class, retry_delay, timeout_cause
+from ...plan.schedule.slots import MOST_REFUSALS, Turn
 from ...plan.storing import dump_value
 from ...prompts.exchanges import content_digest, marks
 from ...tools.core.calling import ToolOutput, recording, recording_copy
-from ...tools.core.errors import ToolError
+from ...tools.core.errors import ToolError, too_many_requests
 from ..storage.migrations import upgraded
 from ..storage.wave_state import WaveCall
 from .context import NodeContext
@@ -25,6 +26,10 @@ from .tool_calls import as_tool_error
 from .tool_commands import adds_messages
 
 Handler = Callable[[ToolCallRequest], Awaitable[Any]]
+
+
+class _RefusedError(Exception):
+    """A 429 has sent the call back to wait for another turn."""
 
 
 class PlannedCall:
@@ -54,16 +59,18 @@ class PlannedCall:
         if self._is_write and await self._was_cut_off():
             return self._failure(f"The run stopped before this call's result was stored. {UNKNOWN_OUTCOME}")
         node.invocation.made_calls[self._id] = self._facts
-        node.invocation.slots = slots = node.invocation.slots or Slots(node.settings)
-        async with slots.taken(self._name):
-            if self._is_write:
-                await self._journal(may_have_happened=True)
-            try:
-                return await self._with_retries(handler)
-            except Exception:
-                # It has failed or asked a question, and may run again, unless a hook raised this after it had returned.
-                await self._journal(may_have_happened=self._has_returned or bool(self._facts.get("is_unknown")))
-                raise
+        spec = node.catalogue.by_name.get(self._name)
+        while True:
+            async with node.slots.taken(self._name, spec.source if spec else "python") as turn:
+                if self._is_write:
+                    await self._journal(may_have_happened=True)
+                try:
+                    return await self._with_retries(handler, turn)
+                except Exception as error:
+                    # It has failed or asked a question, and may run again, unless a hook raised this after it returned.
+                    await self._journal(may_have_happened=self._has_returned or bool(self._facts.get("is_unknown")))
+                    if not isinstance(error, _RefusedError):
+                        raise
 
     async def _was_cut_off(self) -> bool:
         """After a crash LangChain runs a tool again, which must not repeat a write."""
@@ -75,7 +82,7 @@ class PlannedCall:
         entry = {"id": self._id, "may_have_happened": may_have_happened and self._is_write, "facts": self._facts}
         await self._node.step.journal.record("flight", entry)
 
-    async def _with_retries(self, handler: Handler) -> Any:
+    async def _with_retries(self, handler: Handler, turn: Turn) -> Any:
         settings = self._node.settings
         facts = self._facts
         while True:
@@ -85,7 +92,10 @@ class PlannedCall:
                 try:
                     async with limit.running():
                         output = await handler(self._prepared())
-                    return self._noted(ToolOutput(output, outcome))
+                    if "error" not in outcome:
+                        turn.accepted()
+                    if not ((handled := outcome.get("error")) and self._waits_again(handled, turn)):
+                        return self._noted(ToolOutput(output, outcome))
                 except Exception as error:
                     self._has_returned = "value" in outcome
                     if isinstance(error, GraphBubbleUp):
@@ -97,12 +107,23 @@ class PlannedCall:
                     if is_invalid_resume(error) or not _is_same(error, outcome.get("error")):
                         raise  # It is a hook's.
                     failure = self._note_exception(error)
+                    if self._waits_again(error, turn):
+                        raise _RefusedError from None
                     if self._leaves_errors:
                         raise
-                    delay = None if self._is_write else retry_delay(settings, facts["tries"], failure)
+                    may_retry = not (self._is_write or failure.is_rate_limited)
+                    delay = retry_delay(settings, facts["tries"], failure) if may_retry else None
                     if delay is None:
                         raise _as_result(error, f"{failure} {UNKNOWN_OUTCOME * facts['is_unknown']}".strip()) from error
+                else:
+                    raise _RefusedError
             await asyncio.sleep(delay)
+
+    def _waits_again(self, error: Exception, turn: Turn) -> bool:
+        if not (refusal := too_many_requests(error)):
+            return False
+        may_wait = turn.refused(refusal, is_in_row=self._planned.is_in_row)
+        return may_wait and not self._leaves_errors and self._facts["tries"] <= MOST_REFUSALS
 
     def _prepared(self) -> ToolCallRequest:
         request = self._request

@@ -17,14 +17,16 @@ from ...plan.errors import ParkedError
 from ...plan.exact_arguments import arguments_of
 from ...plan.ledger import Task
 from ...plan.provenance.prose import holds_prose
+from ...plan.rows import Rows
 from ...plan.schedule.runner import Hold
+from ...plan.schedule.slots import Slots
 from ...plan.storing import dump_value, load_value
 from ...plan.syntax import Tool
 from ...plan.values import as_data, from_tool, is_error_shaped
 from ...prompts.attachments import attachments_in, content_attachments
 from ...prompts.excerpt import size
 from ...tools.core.calling import CallContext, ToolOutput, describe_invalid, run_tool, sees_the_state
-from ...tools.core.errors import ToolError
+from ...tools.core.errors import ToolError, too_many_requests
 from ...tools.core.results import BlockText
 from ...tools.core.spec import ToolSpec
 from ...tools.core.threads import in_thread
@@ -33,6 +35,8 @@ from ..storage.shown import shown
 from .call_log import CallLog
 from .context import NodeContext
 from .invocation import PlanBegins
+from .job_memory import JobMemory
+from .job_rows import RowEvents
 from .llm_step import ask_llm
 from .outside_text import gave_outside_text
 from .questions import Questions
@@ -54,6 +58,8 @@ class ToolCaller:
         self.questions = Questions(node.state.get("questions") or [], node.state.get("answers") or [])
         self.has_ended = False  # With the result of a tool that sets `return_direct`.
         self._node = node
+        self._memory = JobMemory(node)
+        self._row_events = RowEvents(node)
         self._second_look = SecondLook(node)
         self._unclaimed: dict[str, Any] = {}  # Results that no plan holds yet.
         self._made = node.ledger.tool_calls_made()
@@ -67,6 +73,10 @@ class ToolCaller:
     def _system_prompt(self) -> str | None:
         return self._node.situation().system_prompt
 
+    @property
+    def slots(self) -> Slots:
+        return self._node.slots
+
     def clock(self) -> float:
         return self._node.budgets.clock()
 
@@ -79,6 +89,10 @@ class ToolCaller:
         if is_checked and (may_be_steered or self._node.run.outside.exposure):
             return True
         return not agent.works_in_waves and agent.gates.may_hold(tool)
+
+    def may_preview(self, tool: Tool) -> bool:
+        agent = self._node.agent
+        return not agent.works_in_waves and agent.gates.asks_about_every_call(tool.name, self._node.call_context)
 
     def hold(self, task: Task) -> Hold:
         if self._node.run.planning.origin == "approved":  # Its plan has only the JSON of the arguments.
@@ -100,11 +114,14 @@ class ToolCaller:
     async def earlier_results(self, name: str) -> dict[str, tuple[Any, int, list[str]]]:
         return await self._node.results.load(name, self._node.large_values)
 
-    def refusal(self, task: Task) -> str | None:
+    async def refusal(self, task: Task) -> str | None:
         if self.has_ended or self.commands.leaves_the_graph:
             return "Skipped, because an earlier call ended the run."
         if task.is_llm:
-            return None
+            budgets = self._node.budgets
+            return budgets.describe(budgets.spent) if budgets.spent and budgets.spent_on_models else None
+        if taken := await self._memory.refusal(task):
+            return taken
         if (limit := self._node.settings.max_tool_calls) and self._made >= limit:
             return str(self._node.budgets.hit("max_tool_calls"))
         self._made += 1
@@ -114,10 +131,15 @@ class ToolCaller:
         self._node.emit_task(task)
         self.log.stream(task)
 
+    def rows_changed(self, rows: Rows, *, is_last: bool) -> None:
+        self._row_events.send(rows, is_last=is_last)
+
     async def record(self, task: Task) -> None:
         journal = self._node.step.journal
         await journal.record("task", await self._node.stored_task(task))
-        if task.status == "running" and task.decided_at and not await journal.claim(task.id, task.decided_at):
+        if task.status != "running" or not task.decided_at:
+            return
+        if not await journal.claim(task.preview or task.id, task.decided_at, self._node.run.first_checkpoint):
             raise PlanfoldError(ALREADY_DECIDED)
 
     async def call(self, task: Task) -> None:
@@ -197,9 +219,11 @@ def as_tool_error(error: Exception, redact: Redactor, spec: ToolSpec | None = No
     text = str(error) if isinstance(error, ToolException) else f"{type(error).__name__}: {error}"
     if isinstance(error, ValidationError) and spec:
         text = f"ValidationError: {describe_invalid(error, spec)}"
+    refusal = too_many_requests(error)
     return ToolError(
         redact.error(text),
         retryable=getattr(error, "retryable", not isinstance(error, _LASTING)),
-        retry_after=getattr(error, "retry_after", None),
+        retry_after=getattr(refusal or error, "retry_after", None),
+        is_rate_limited=bool(refusal),
         unknown_outcome=getattr(error, "unknown_outcome", isinstance(error, TimeoutError | ConnectionResetError)),
     )

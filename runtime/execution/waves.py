@@ -4,6 +4,7 @@ A wave is the calls that could start at once. It is an ordinary AI message, so e
 it afterwards is what counts: a call that was answered or removed was not made, and an edited one was made as edited.
 """
 
+import asyncio
 import json
 import time
 from collections.abc import Iterable, Sequence
@@ -24,6 +25,7 @@ from ..storage.shown import shown
 from ..storage.wave_state import WaveCall, as_wave_call
 from .call_log import without_calls
 from .context import NodeContext
+from .job_memory import JobMemory
 from .second_look import SecondLook
 from .tool_calls import ToolCaller, note_artifact
 
@@ -37,16 +39,18 @@ class Waves:
         self._node = node
         self._hidden: set[str] = set()
 
-    def next_wave(self, draft: Draft, caller: ToolCaller) -> AIMessage | None:
+    async def next_wave(self, draft: Draft, caller: ToolCaller) -> AIMessage | None:
         node = self._node
         run = self._node.run
         is_first = not any(task.tries and task.draft == draft.id for task in node.ledger.tasks.values())
         node.invocation.made_calls.clear()
         calls = []
-        for task in [task for task in node.ledger.tasks.values() if task.status == "pending"]:
+        pending = [task for task in node.ledger.tasks.values() if task.status == "pending"]
+        await asyncio.gather(*map(JobMemory(node).refusal, pending))  # So that one write claims all the rows.
+        for task in pending:
             if task.tool not in node.catalogue.by_name:
                 _refuse(task, f"{task.tool} is no longer available.")
-            elif refusal := caller.refusal(task):
+            elif refusal := await caller.refusal(task):
                 task.status = "skipped"
                 task.error = refusal
             else:

@@ -8,7 +8,7 @@ import asyncio
 import json
 from collections.abc import Callable
 from typing import Any, Literal
-from uuid import NAMESPACE_OID, uuid4, uuid5
+from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
@@ -16,13 +16,13 @@ from langgraph.runtime import ExecutionInfo
 
 from ...configs import PlanfoldError
 from ...models.langgraph_compat import checkpointer_of, open_checkpoints, stores_only_at_exit
-from ...tools.core.threads import in_thread
+from .claims import Claims
 from .migrations import STATE_VERSION, require_known
+from .saver import Saver
 
 Kind = Literal["task", "call", "draft", "flight"]
 _CHANNEL = "planfold_journal"
 _VALUES = "planfold_value_"
-_CLAIMS = "planfold_claim_"
 _LONGEST_WAIT = 60
 
 
@@ -32,10 +32,12 @@ class Journal:
     ) -> None:
         """`key` gives the name in the graph's state of one of our own keys."""
         self.checkpoint_id = step.checkpoint_id
-        self._saver = checkpointer_of(config)
-        self._writes = bool(self._saver) and not stores_only_at_exit(config)
-        self.is_deferred = bool(self._saver) and not self._writes  # The state will be stored, but this step is not.
-        self._blocking = blocking
+        checkpointer = checkpointer_of(config)
+        self.saver = Saver(checkpointer, blocking) if checkpointer else None
+        self._writes = bool(self.saver) and not stores_only_at_exit(config)
+        self.is_deferred = bool(self.saver) and not self._writes  # The state will be stored, but this step is not.
+        self._attempt = uuid4().hex
+        self._claims: dict[str, Claims] = {}
         self._key = key
         thread = str(step.thread_id)  # LangGraph stores a number or a UUID as text.
         self._checkpoints: dict[str, RunnableConfig] = {
@@ -52,12 +54,12 @@ class Journal:
         """What an earlier attempt at this step recorded, oldest first."""
         async with self._lock:
             if self._found is None:
-                self._found = await self._read() if self._saver else []
+                self._found = await self._read() if self.saver else []
         return [entry for found, entry in self._found if found == kind]
 
     async def left_unfinished(self, kind: Kind = "task") -> list[dict[str, Any]]:
         """The entries since the run's state was last stored, also of steps that were cancelled before this input."""
-        stored = await self._stored(self._own) if self._saver else None
+        stored = await self._stored(self._own) if self.saver else None
         tasks = []
         version = stored and stored.checkpoint["channel_versions"].get(self._key("progress"))
         while stored and stored.checkpoint["channel_versions"].get(self._key("progress")) == version:
@@ -72,7 +74,7 @@ class Journal:
 
     async def record(self, kind: Kind, entry: dict[str, Any]) -> None:
         """Return once the entry is stored. Entries that arrive during one write share the next."""
-        if not (self._saver and self._writes):
+        if not (self.saver and self._writes):
             return
         self.note(kind, entry)
         mine = self._unsaved
@@ -84,42 +86,46 @@ class Journal:
             self._batches += 1
             batch = f'{{"version": {STATE_VERSION}, "number": {self._batches}, "entries": [{",".join(mine)}]}}'
             try:
-                await self._put(self._own, _CHANNEL, batch, uuid4())
+                await self._put(_CHANNEL, batch)
             except BaseException:
                 mine[count:], self._unsaved = self._unsaved, mine  # So that no waiter takes its entry for stored.
                 raise
 
     async def put_value(self, digest: str, text: str) -> None:
         if self._writes:
-            await self._put(self._own, _VALUES + digest, text, uuid4())
+            await self._put(_VALUES + digest, text)
 
     async def get_value(self, digest: str, checkpoint_id: str) -> str | None:
         return next(iter(await self._written(checkpoint_id, _VALUES + digest)), None)
 
-    async def claim(self, task_id: str, checkpoint_id: str, claimant: str = "") -> bool:
-        """Whether this is the first attempt, in any process, to make a call that was approved at that checkpoint.
+    async def claim(self, key: str, decided_at: str, kept_at: str, claimant: str = "") -> bool:
+        """Whether this is the first attempt, in any process, to make a call that was approved at a checkpoint.
 
-        A checkpointer keeps the first write under an id, and ignores later ones. A named claimant may claim again.
+        A named claimant may claim again. Claims are kept at a small checkpoint, if there is one, since each reads it.
         """
-        token = claimant or uuid4().hex
-        await self._put(self._at(checkpoint_id), _CLAIMS + task_id, token, uuid5(NAMESPACE_OID, task_id))
-        return await self._written(checkpoint_id, _CLAIMS + task_id) in ([token], [])
+        claims = self._claims_at(kept_at or decided_at)
+        return not claims or await claims.claim(f"{decided_at} {key}", claimant or self._attempt)
 
-    async def has_claims(self) -> bool:
-        return bool(await self._written(self.checkpoint_id, _CLAIMS))
+    async def has_claims(self, kept_at: str) -> bool:
+        if not (claims := self._claims_at(kept_at or self.checkpoint_id)):
+            return False
+        await claims.read()
+        return any(key.startswith(self.checkpoint_id) for key in claims.owners)
+
+    def _claims_at(self, checkpoint_id: str) -> Claims | None:
+        if self.saver and checkpoint_id not in self._claims:
+            self._claims[checkpoint_id] = Claims(self.saver, lambda _: self._at(checkpoint_id), creates=False)
+        return self._claims.get(checkpoint_id)
 
     def _at(self, checkpoint_id: str) -> RunnableConfig:
         return {"configurable": {**self._own.get("configurable", {}), "checkpoint_id": checkpoint_id}}
 
-    async def _put(self, config: RunnableConfig, channel: str, value: str, write_id: object) -> None:
-        if saver := self._saver:
-            arguments = (config, [(channel, value)], str(write_id))
-            await (in_thread(saver.put_writes, *arguments) if self._blocking else saver.aput_writes(*arguments))
+    async def _put(self, channel: str, value: str) -> None:
+        if self.saver:
+            await self.saver.write(self._own, channel, value, uuid4())
 
     async def _get(self, config: RunnableConfig) -> CheckpointTuple | None:
-        if not (saver := self._saver):
-            return None
-        return await (in_thread(saver.get_tuple, config) if self._blocking else saver.aget_tuple(config))
+        return await self.saver.get(config) if self.saver else None
 
     async def _written(self, checkpoint_id: str, prefix: str) -> list[Any]:
         stored = await self._get(self._at(checkpoint_id))

@@ -4,8 +4,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
+from ...configs import Settings
 from ...configs.secrets import Redactor
 from ...plan.ledger import FINISHED, Task
+from .row_record import estimate, rows_of
 from .run_state import RunState
 from .shown import shown_arguments
 from .usage import ModelCall, usage
@@ -22,11 +24,13 @@ def run_record(
     seconds: float,
     budget: str | None,
     strategy: str,
+    settings: Settings,
 ) -> dict[str, Any]:
     redact = Redactor()
     calls = sorted(model_calls, key=lambda call: call.started)
     status = {"approval": "paused", "__end__": "failed" if run.ending.error else "ok"}.get(run.next, "running")
     status = "paused" if run.waves.calls and status == "running" else status
+    views = {task.id: task_view(task, redact) for task in tasks if task.status in (*FINISHED, "pending")}
     return {
         "version": RECORD_VERSION,
         "id": run.id,
@@ -45,8 +49,12 @@ def run_record(
             plan.model_dump(include={"origin", "reason", "errors", "steps"}, exclude={"steps": {"__all__": _INTERNAL}})
             for plan in run.plans
         ],
-        "tasks": [task_view(task, redact) for task in tasks if task.status in FINISHED],
-        "pending": [task_view(task, redact) for task in tasks if task.status == "pending"],
+        "tasks": [view for view in views.values() if view["status"] != "pending"],
+        "pending": [view for view in views.values() if view["status"] == "pending"],
+        "job": run.job.name,
+        "rows": rows_of(run.job, tasks, views),
+        "estimate": estimate(run.job, tasks, calls, seconds, settings),
+        "can_retry": run.job.can_retry,
         "usage": usage(calls),
         "calls": [call.model_dump(exclude={"id"}) for call in calls],
     }
@@ -60,6 +68,7 @@ def task_view(task: Task, redact: Redactor, *, with_result: bool = True) -> dict
         "id": task.id,
         "plan": task.plan,
         "step": task.step,
+        "row": task.row,
         "tool": task.tool,
         "args": shown_arguments(redact, task),
         "effect": task.effect,

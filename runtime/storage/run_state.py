@@ -9,6 +9,7 @@ from ...models.providers.endings import is_declined
 from ...plan.schedule.report import Origin, PlanReport
 from ...prompts.exchanges import Exchange
 from .draft import Draft, new_id
+from .job_state import JobState
 from .migrations import STATE_VERSION
 from .outside_state import OutsideState
 from .wave_state import WaveState
@@ -78,10 +79,13 @@ class RunState(BaseModel):
     began: str = Field(default_factory=lambda: datetime.now().astimezone().isoformat(timespec="seconds"))
     next: Literal["retriever", "planner", "task_fetching_unit", "approval", "joiner", "__end__"] = "planner"
     plans: list[PlanReport] = []
+    first_checkpoint: str = ""
+    """Its smallest one."""
     retrieval: Retrieval = Retrieval()
     planning: Planning = Planning()
     conversation: Conversation = Conversation()
     ending: Ending = Ending()
+    job: JobState = JobState()
     outside: OutsideState = OutsideState()
     waves: WaveState = WaveState()
     """Only inside LangChain's agent."""
@@ -105,7 +109,7 @@ class RunState(BaseModel):
         """
         first = len(self.plans)
         for number, plan in reversed([*enumerate(self.plans)]):
-            if plan.failures or plan.is_abandoned or plan.origin == "approved":
+            if plan.failures or plan.is_abandoned or plan.has_rows_left or plan.origin == "approved":
                 first = number
             elif any(step.tasks for step in plan.steps):
                 break

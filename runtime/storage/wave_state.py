@@ -17,6 +17,7 @@ class WaveCall(BaseModel):
     key: str = ""
     """Of the tool and the arguments in the message. Empty for a call that the model made itself."""
     is_write: bool = True
+    is_in_row: bool = False
     exact: str = ""
     """The arguments that the message holds in another form, such as bytes or a secret."""
 
@@ -46,6 +47,7 @@ def as_wave_call(task: Task, redact: Redactor) -> tuple[WaveCall, dict[str, Any]
         task=task.id,
         key=call_key(task.tool, args),
         is_write=task.effect != "read",
+        is_in_row=task.row is not None,
         exact=dump_value(exact) if exact else "",
     )
     return call, args

@@ -102,6 +102,7 @@ def status_error(who: str, response: httpx2.Response, detail: str, *, is_read: b
         retryable=is_read and may_pass,
         retry_after=wait,
         unknown_outcome=unknown,
+        is_rate_limited=status == 429 or (status == 403 and wait is not None),
     )
 
 
