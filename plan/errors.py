@@ -70,6 +70,10 @@ class ParkedError(Exception):
     """A tool has asked the user something. Its call is made again once there is an answer."""
 
 
+class NotMadeError(Exception):
+    """A budget was spent before the call. That is no failure for the plan to catch."""
+
+
 def as_plan_error(error: Exception) -> PlanError:
     if isinstance(error, RecursionError | MemoryError):
         return LimitError("The plan recurses or nests too deeply (max_nesting). Use a loop.")

@@ -16,7 +16,7 @@ from ..interpret.limits import Meter
 from ..interpret.links import Links
 from ..interpret.lookahead import CLOCK, Blocked, Lookahead
 from ..interpret.scopes import MISSING, Frame
-from ..ledger import FINISHED, HELD, Ledger, Task, call_key
+from ..ledger import FINISHED, HELD, NO_PLACE, Ledger, Task, call_key
 from ..provenance.labels import OUTSIDE, STEERED, Label
 from ..rows import JobRules, RowWalk
 from ..schema import fit_arguments, plainest
@@ -105,7 +105,9 @@ class Dispatcher:
         if self.is_full and self.has_counted:
             raise Blocked
         call = None
-        if isinstance(given, Unfinished):
+        if isinstance(given, Unfinished) and site.is_write and look.order.halted == "rejection":
+            self.unmade.append(self.new_task(site, look.step, NO_PLACE, {}))
+        elif isinstance(given, Unfinished):
             self._preview(site, given, labels, frame)
         elif not self.is_full:
             meet = self._write if site.is_write else self._read

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 
 from ...configs import Settings
 from ...configs.deadline import Deadline
-from ..errors import ParkedError, clip
+from ..errors import NotMadeError, ParkedError, clip
 from ..ledger import Task
 from ..rows import Rows
 from ..syntax import Tool
@@ -113,6 +113,11 @@ class Runner:
                 task.status = "waiting"
                 task.tries = 0
                 task.decided_at = ""  # Its approval has been claimed.
+                return False
+            except NotMadeError as cause:
+                task.status = "skipped"
+                task.error = str(cause)
+                task.tries = 0
                 return False
             except Exception as error:
                 if limit.has_expired:

@@ -26,6 +26,7 @@ from .runner import Host, Runner
 _MOST_PATIENCE = 2
 _MOST_PATIENCE_IN_A_CHAIN = 32
 NOT_REPEATED = "Made before the retry, and not made again with the new outcomes: {}."
+_WHILE_CALLS_QUEUE = 0.02  # Seconds. No slot is idle meanwhile, and the next pass has more to do at once.
 REUSED = "Not made again, but reused from the plan that stopped: {}. To repeat a call, wrap it in again(...)."
 
 
@@ -106,6 +107,7 @@ class Scheduler:
             interpreter.output.notes.setdefault(self._look.step.name, []).append(NOT_REPEATED.format(", ".join(spared)))
         failures = interpreter.failed | self._look.failures
         uncaught = {call for error in failures.values() for call in error.calls}
+        uncaught |= {call for rows in self._rows.by_form.values() for row in rows for call in row.failed_calls}
         for task in dispatcher.raised.values():
             task.was_caught = task.id not in uncaught
         labels = self._labels_of_data()
@@ -156,7 +158,8 @@ class Scheduler:
         may_look = may_look or (self._rows.has_more and not self._in_flight)
         if self._runner.stopped:
             return bool(self._in_flight) or dispatcher.is_checked is None
-        if may_look or not dispatcher.awaited or dispatcher.awaited.status in FINISHED or not self._in_flight:
+        is_unblocked = not dispatcher.awaited or dispatcher.awaited.status in FINISHED
+        if may_look or not self._in_flight or (is_unblocked and not self._rows.has_more):
             self._pass(may_look=may_look, is_idle=False)
         if dispatcher.is_checked is not None and not self._in_flight and not self._runner.stopped:
             self._rows.generation += 1  # So that every row is walked, and none that waits is missed.
@@ -189,6 +192,11 @@ class Scheduler:
             most = _MOST_PATIENCE if can_use_more else _MOST_PATIENCE_IN_A_CHAIN
             self._patience = 1 if dispatcher.has_found_work else min(4 * self._patience, most)
             self._next_look = now + self._patience * (now - look.ahead_since)
+            if (
+                self._rows.has_more
+                and self._in_flight + len(dispatcher.starting) > 1.5 * self._settings.max_concurrency
+            ):
+                self._next_look = max(self._next_look, now + _WHILE_CALLS_QUEUE)
             dispatcher.has_counted |= dispatcher.is_full
         dispatcher.is_full |= was_full and not look.is_ahead
         meter.left = work_left if awaited and awaited is dispatcher.awaited else look.work_left or meter.left

@@ -81,7 +81,7 @@ def _forgetting(job: JobState, asked: JobInput, tasks: list[Task]) -> Callable[[
     def is_forgotten(task: Task) -> bool:
         if task.unknown_outcome or task.status == "rejected":
             return task.row in named or task.awaits_a_yes
-        if task.status == "skipped" or (task.status == "error" and task.is_llm and not task.was_caught):
+        if task.status == "skipped":
             return True
         if task.row is None:
             return task.status == "error" and not task.was_caught and task.draft == (job.plan and job.plan.draft.id)

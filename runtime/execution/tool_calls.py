@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from ...configs import PlanfoldError
 from ...configs.links import links_in, remarks_in, server_text_in
 from ...configs.secrets import Redactor
-from ...plan.errors import ParkedError
+from ...plan.errors import NotMadeError, ParkedError
 from ...plan.exact_arguments import arguments_of
 from ...plan.ledger import Task
 from ...plan.provenance.prose import holds_prose
@@ -32,6 +32,7 @@ from ...tools.core.spec import ToolSpec
 from ...tools.core.threads import in_thread
 from ..storage.draft import Draft
 from ..storage.shown import shown
+from .budgets import BudgetSpentError
 from .call_log import CallLog
 from .context import NodeContext
 from .invocation import PlanBegins
@@ -118,8 +119,7 @@ class ToolCaller:
         if self.has_ended or self.commands.leaves_the_graph:
             return "Skipped, because an earlier call ended the run."
         if task.is_llm:
-            budgets = self._node.budgets
-            return budgets.describe(budgets.spent) if budgets.spent and budgets.spent_on_models else None
+            return None
         if taken := await self._memory.refusal(task):
             return taken
         if (limit := self._node.settings.max_tool_calls) and self._made >= limit:
@@ -167,7 +167,7 @@ class ToolCaller:
     async def _result(self, task: Task) -> Any:
         node = self._node
         if task.is_llm:
-            return await ask_llm(node.models, task.args["prompt"], task.args.get("type", "str"), self._system_prompt)
+            return await self._llm(task.args["prompt"], task.args.get("type", "str"))
         try:
             with node.counting_model_calls():
                 return await self.questions.call(task.id, node.config, partial(self._value, task))
@@ -175,6 +175,12 @@ class ToolCaller:
             raise
         except Exception as error:
             raise as_tool_error(error, node.redact, node.catalogue.by_name.get(task.tool)) from error
+
+    async def _llm(self, prompt: str, kind: Any) -> Any:
+        try:
+            return await ask_llm(self._node.models, prompt, kind, self._system_prompt)
+        except BudgetSpentError as cause:
+            raise NotMadeError(str(cause)) from None
 
     async def _value(self, task: Task, config: RunnableConfig) -> Any:
         node = self._node

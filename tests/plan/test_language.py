@@ -19,6 +19,9 @@ def broken() -> int:
     raise ValueError("no luck")
 
 
+broken.metadata = {"effect": "read"}
+
+
 def page(number: int) -> dict:
     return {"items": [number * 10, number * 10 + 1] if number < 4 else []}
 
