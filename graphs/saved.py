@@ -3,7 +3,7 @@
 import ast
 import os
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
@@ -13,6 +13,7 @@ from ..configs import UsageError
 from ..plan.check.parameters import generalise
 from ..plan.interpret.footprint import footprint
 from ..plan.saved import SavedPlan, read_saved
+from ..tools.core.names import RESERVED, plan_names
 
 MAX_FILE_BYTES = 10_000_000
 
@@ -22,7 +23,7 @@ def save_plan(run: Mapping[str, Any], path: str | os.PathLike[str]) -> dict[str,
     steps = _steps_that_worked(run)
     tools = {name: digest for step in steps for name, digest in step["tools"].items()}
     try:
-        template = generalise(run["request"], [step["source"] for step in steps], tools)
+        template = generalise(run["request"], [step["source"] for step in steps], tools, calls=_calls(run))
     except (SyntaxError, ValueError):
         raise UsageError("This plan's f-strings nest too deeply to be saved. Copy it from the run record.") from None
     request = "".join(f"{{{part}}}" if position % 2 else part for position, part in enumerate(template.parts))
@@ -53,13 +54,31 @@ def read_plan_file(path: str | os.PathLike[str]) -> SavedPlan:
     return read_saved(text)
 
 
+def _calls(run: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    """The arguments of each tool's calls, by its name in plans."""
+    calls: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for task in run["tasks"]:
+        calls[task["tool"]].append(task["args"])
+    return dict(zip(plan_names(list(calls), RESERVED), calls.values(), strict=True))
+
+
+def _have_only_rows_failed(run: Mapping[str, Any]) -> bool:
+    """Then the fault is in those rows, and not in the plan."""
+    has_failed_rows = any(row["status"] in ("failed", "unknown") for row in run.get("rows", ()))
+    if run["status"] != "failed" or run["budget"] or run["rounds"][-1]["errors"] or not has_failed_rows:
+        return False
+    writes = (task for task in run["tasks"] if task["row"] is None and task["effect"] != "read")
+    return all(task["status"] != "error" for task in writes)
+
+
 def _steps_that_worked(run: Mapping[str, Any]) -> list[dict[str, Any]]:
     if not isinstance(run, Mapping) or "rounds" not in run:
         raise UsageError("save_plan takes a run record, as in save_plan(out['run'], 'job.plan').")
     rounds = run["rounds"]
     if not rounds:
         raise UsageError("This run was answered without a plan, so there is nothing to save.")
-    if run["status"] != "ok" or any(step["status"] != "ok" for step in rounds[-1]["steps"]):
+    has_worked = run["status"] == "ok" or _have_only_rows_failed(run)
+    if not has_worked or any(step["status"] != "ok" for step in rounds[-1]["steps"]):
         raise UsageError("Some of this run's steps did not succeed, so its plan is not saved.")
     # A repair rewrites the plan before it, but a replan carries on from it.
     kept = [earlier for earlier, later in pairwise(rounds) if later["origin"] == "replan"]

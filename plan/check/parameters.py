@@ -1,6 +1,7 @@
 """Finds the values that a plan took from its request, and turns them into parameters and back."""
 
 import ast
+import keyword
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -39,16 +40,24 @@ class Template:
 
 
 def generalise(
-    request: str, steps: list[str], tools: Collection[str], accepts: Callable[[Value], bool] = lambda value: True
+    request: str,
+    steps: list[str],
+    tools: Collection[str],
+    accepts: Callable[[Value], bool] = lambda value: True,
+    calls: Mapping[str, list[dict[str, Any]]] | None = None,
 ) -> Template:
-    """`steps` are Python statements. Only values that `accepts` become parameters."""
+    """`steps` are Python statements. Only values that `accepts` become parameters.
+
+    `calls` has the arguments that each tool was called with, which name the values that were given by position.
+    """
     tree = ast.parse("\n".join(steps))
     written = [(node, literal) for node, literal in find_literals(tree, tools) if _can_vary(literal)]
     literals = [literal for _, literal in written if literal.use not in ("key", "label")]
     roles: dict[Value, str] = {}
     for literal in literals:
         for value in filter(accepts, _candidates(literal, request, literals)):
-            roles.setdefault(value, literal.role)
+            if roles.get(value, _ANYWHERE.role) == _ANYWHERE.role:
+                roles[value] = _role(literal, (calls or {}).get(literal.tool or "", []))
     spans: dict[tuple[int, int], Value] = {}
     for value in sorted(roles, key=lambda value: -len(str(value))):
         for start, end in (found.span() for found in _spelling(value).finditer(request)):
@@ -66,6 +75,17 @@ def generalise(
         position = end
     tree = _Replace({node: _with_names(node, literal, names) for node, literal in written}).visit(tree)
     return Template([*parts, request[position:]], ast.unparse(tree), {n: v for v, n in names.items()})
+
+
+def _role(literal: Literal, calls: list[dict[str, Any]]) -> str:
+    if literal.role != _ANYWHERE.role or literal.position is None or not calls:
+        return literal.role
+    # A None that was left out moves later arguments up, so an argument with this very value is the surer sign.
+    at_position = list(max(calls, key=len))[literal.position :][:1]
+    equal = [name for args in calls for name, value in args.items() if value == literal.value]
+    names = [name for name in at_position if name in equal] or equal or at_position
+    name = re.sub(r"\W+", "_", names[0]).strip("_") if names else ""
+    return name if name.isidentifier() and not keyword.iskeyword(name) else literal.role
 
 
 def with_values(statement: ast.stmt, values: Mapping[str, Any]) -> ast.stmt:

@@ -30,6 +30,11 @@ def test_a_saved_plan_runs_with_new_values_and_no_model(saved):
     assert (run["answer"].split(), run["usage"]["model_calls"]) == (['Ba"ri', ":", "5", "dry", "days"], 0)
 
 
+def test_a_value_that_was_given_by_position_is_named_after_its_argument(tmp_path):
+    run = ask(['answer(forecast("Oslo", 3))'], [forecast], "Forecast for Oslo, 3 days")
+    assert save_plan(run, tmp_path / "job.plan") == {"city": "Oslo", "days": 3}
+
+
 def test_version_1_opens(tmp_path):
     (tmp_path / "old.plan").write_text(VERSION_1)
     assert rerun(tmp_path / "old.plan")["answer"] == "Oslo: 2 dry days"

@@ -75,7 +75,7 @@ def test_a_saved_plan_runs():
 
 
 def test_a_run_record_can_be_saved_as_a_plan():
-    assert save_plan(json.loads(Path("record.json").read_text()), "again.plan") == {"value": "mug"}
+    assert save_plan(json.loads(Path("record.json").read_text()), "again.plan") == {"item": "mug"}
     assert on_thread("new", load_plan("again.plan"))["run"]["answer"] == "3"
 
 
