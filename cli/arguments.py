@@ -21,13 +21,14 @@ def make_parser() -> ArgumentParser:
 
     run = command("run", "run_commands:run", "answer a request", _sources, _model, _running, _json)
     run.add_argument("request", metavar="REQUEST", help="what you want; - reads it from standard input")
+    _job(run)
     run.add_argument("--save", metavar="FILE", help="write the plan that worked, for `planfold exec`")
 
     plan = command("plan", "plan_commands:plan", "write a plan, but call no tool", _sources, _model, _json)
     plan.add_argument("request", metavar="REQUEST", help="what you want; - reads it from standard input")
 
     command("check", "plan_commands:check", "check a plan file, with no model", _plan_file, _sources, _json)
-    command("exec", "run_commands:execute", "run a plan file", _plan_file, _sources, _model, _running, _json)
+    command("exec", "run_commands:execute", "run a plan file", _plan_file, _sources, _model, _running, _json, _job)
 
     tools = command("tools", "tool_commands:tools", "list the tools, or rank them for a query", _sources, _model, _json)
     tools.add_argument("query", metavar="QUERY", nargs="?")
@@ -47,11 +48,19 @@ def make_parser() -> ArgumentParser:
 
     resume = command("resume", "run_commands:resume", "continue a paused or stopped run", _sources, _model, _running)
     _json(resume)
-    resume.add_argument("id", metavar="ID", nargs="?", help="default: the latest run that has not ended")
+    rows = "read the rows' decisions from this CSV file, and write their outcomes back; a missing file is written"
+    resume.add_argument("--rows", metavar="FILE", help=rows)
+    resume.add_argument("id", metavar="ID", nargs="?", help="default: the latest run that is paused or stopped")
     resume.add_argument("--approve", action="store_true", help="approve the calls that are waiting, and no later ones")
     resume.add_argument("--reject", action="store_true", help="reject the calls that are waiting")
     answer = "answer a tool's question, as text or as json:VALUE; repeatable, in the order shown"
     resume.add_argument("--answer", action="append", default=[], metavar="TEXT", help=answer)
+
+    retry = command("retry", "run_commands:retry", "make a job's failed rows again", _sources, _model, _running, _json)
+    _rows(retry)
+    retry.add_argument("id", metavar="ID", nargs="?", help="default: the latest run that can be retried")
+    row = "also make this row, which was rejected or has an unknown outcome; repeatable"
+    retry.add_argument("--row", action="append", default=[], metavar="KEY", help=row)
 
     runs = command("runs", "history_commands:runs", "list or delete stored runs", _json)
     runs.add_argument("--delete", metavar="ID", nargs="+", help="delete these runs, or 'all'")
@@ -97,6 +106,16 @@ def _running(parser: ArgumentParser) -> None:
     parser.add_argument("--report", metavar="FILE", help="also write the run as one HTML page")
 
 
+def _rows(parser: ArgumentParser) -> None:
+    parser.add_argument("--rows", metavar="FILE", help="write a job's rows to a CSV file, to approve or to keep")
+    parser.add_argument("--limit", type=_positive, metavar="N", help="try only the first N rows, and estimate the rest")
+
+
+def _job(parser: ArgumentParser) -> None:
+    _rows(parser)
+    parser.add_argument("--job", type=_name, metavar="NAME", help="pass over the rows that this job has done before")
+
+
 def _json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
@@ -117,6 +136,12 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def _name(text: str) -> str:
+    if not text.strip() or len(text) > 200:
+        raise ArgumentTypeError("a job's name has 1 to 200 characters")
+    return text
 
 
 def _port(text: str) -> int:

@@ -61,9 +61,9 @@ def ask(actions: list[Action], always: list[str]) -> list[Decision]:
         return [_decide(action, always) if needs_asking(action, always) else _APPROVE for action in actions]
     tools = {action["name"] for action in open_actions}
     if len(tools) == 1:
-        choice = _choose("Run them? [y]es to all, [n]o to all, [o]ne by one, [a]lways, for this tool: ", "ynoa")
+        choice = choose("Run them? [y]es to all, [n]o to all, [o]ne by one, [a]lways, for this tool: ", "ynoa")
     else:
-        choice = _choose("Run them? [y]es to all, [n]o to all, [o]ne by one: ", "yno")
+        choice = choose("Run them? [y]es to all, [n]o to all, [o]ne by one: ", "yno")
     if choice == "a":
         _allow(tools.pop(), always)
     decisions = []
@@ -96,7 +96,7 @@ def _allow(tool: str, always: list[str]) -> None:
 
 
 def _decide(action: Action, always: list[str]) -> Decision:
-    choice = _choose("Run it? [y]es, [n]o, [e]dit, [a]lways, for this tool: ", "ynea")
+    choice = choose("Run it? [y]es, [n]o, [e]dit, [a]lways, for this tool: ", "ynea")
     if choice == "a":
         _allow(action["name"], always)
     if choice != "e":
@@ -115,8 +115,8 @@ def _edited(name: str, value: Any) -> Any:
     return value
 
 
-def _choose(prompt: str, letters: str) -> str:
-    words = {"yes": "y", "no": "n", "edit": "e", "one": "o", "always": "a"}
+def choose(prompt: str, letters: str) -> str:
+    words = {"yes": "y", "no": "n", "edit": "e", "one": "o", "always": "a", "row": "r", "file": "f"}
     while True:
         typed = read_line(prompt).strip().lower()
         if (letter := words.get(typed, typed)) in list(letters):

@@ -24,13 +24,23 @@ class StoredRun:
     command: dict[str, Any]
     """What it takes to build the same agent again: `folder`, `config`, `options` and a digest of `apis`.
 
-    `withheld` names the model options that were left out as secrets.
+    `withheld` names the model options that were left out as secrets. `save` is where the plan is still to be saved,
+    `rows` is the last rows file, and `limit` is that of `--limit`.
     """
     record: dict[str, Any]
 
     @property
     def has_ended(self) -> bool:
         return self.record["status"] in ("ok", "failed")
+
+    @property
+    def can_retry(self) -> bool:
+        return self.has_ended and self.record.get("can_retry", False)
+
+    @property
+    def can_resume(self) -> bool:
+        """Also if a budget or `--limit` has stopped it."""
+        return not self.has_ended or (self.can_retry and bool(self.record["budget"] or self.record["estimate"]))
 
 
 class History:
@@ -84,6 +94,13 @@ class History:
             Path(lock.lock_file).unlink(missing_ok=True)
             lock.release()
 
+    def _set_up(self, database: sqlite3.Connection) -> None:
+        """Of two processes that switch to WAL at once, SQLite refuses one without waiting. So they take turns."""
+        with FileLock(self.file.with_name("setup.lock"), timeout=LOCK_SECONDS):
+            database.execute("PRAGMA journal_mode = WAL")
+            database.execute("CREATE TABLE IF NOT EXISTS runs (id TEXT PRIMARY KEY, command TEXT, record TEXT)")
+            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
         try:
@@ -95,8 +112,7 @@ class History:
                 if version > FORMAT_VERSION:
                     raise PlanfoldError(f"{self.file} has version {version}, from a newer Planfold. Upgrade to use it.")
                 if not version:
-                    database.execute("CREATE TABLE IF NOT EXISTS runs (id TEXT PRIMARY KEY, command TEXT, record TEXT)")
-                    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+                    self._set_up(database)
                 yield database
         except (OSError, sqlite3.Error) as error:
             if isinstance(error, BrokenPipeError):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..configs import UsageError
+from ..graphs.row_cells import call_text
 from .plain import say
 
 _READS_VERSION = 1
@@ -58,7 +59,7 @@ def _page(record: dict[str, Any]) -> str:
         for task in [*record["tasks"], *record["pending"]]
     ]
     rounds = [plan | {"steps": [step | _shape(step) for step in plan["steps"]]} for plan in record["rounds"]]
-    drawn = {"tasks": tasks, "rounds": rounds, "critical": critical_path(record["tasks"])}
+    drawn = {"tasks": tasks, "rounds": rounds, "rows": _rows(record), "critical": critical_path(record["tasks"])}
     data = json.dumps(record | drawn).replace("<", "\\u003c")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return (
@@ -66,6 +67,20 @@ def _page(record: dict[str, Any]) -> str:
         .read_text(encoding="utf-8")
         .format(style=style, script=script, data=data, digest=digest)
     )
+
+
+def _rows(record: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {
+            "key": str(row["key"]),
+            "status": row["status"],
+            "calls": [call["id"] for call in row["calls"]],
+            "writes": [call_text(call["tool"], call["args"]) for call in row["calls"] if call["effect"] != "read"],
+            "result": "" if row["result"] is None else _text(row["result"]),
+            "error": row["error"] or "",
+        }
+        for row in record.get("rows", ())
+    ]
 
 
 def _shape(step: dict[str, Any]) -> dict[str, Any]:

@@ -3,15 +3,19 @@
 import json
 import os
 import sys
+import threading
 from collections import Counter
 from typing import Any, TextIO
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
+from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
+from rich.table import Table
 from rich.text import Text
 
-from .plain import counted, one_line, plain
+from .plain import counted, one_line, plain, say
+from .progress import Progress
 
 Event = dict[str, Any]
 _WORDS = {"ok": "done", "error": "failed", "pending": "held", "approved": "waiting"}
@@ -25,6 +29,7 @@ _STYLES = {
 }
 _ACTIVE = {"running", "waiting"}
 _MOST_ROWS = 12
+SECONDS_BETWEEN_LINES = 3
 
 
 class _Step:
@@ -61,7 +66,7 @@ class _Step:
 class View:
     """Progress goes to stderr. The answer streams to `answer_to`, if that is given."""
 
-    def __init__(self, answer_to: TextIO | None) -> None:
+    def __init__(self, answer_to: TextIO | None, limit: int | None = None) -> None:
         is_live = sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         self._console = Console(file=sys.stderr, force_terminal=is_live, soft_wrap=not is_live, highlight=False)
         self._answer_to, self._answer_id = answer_to, ""
@@ -70,11 +75,15 @@ class View:
         self._partial, self._doing = "", "Starting"
         self._plan_number = self._next_plan = -1
         self._spinner = Spinner("dots", style="dim")
+        self._progress = Progress(limit)
+        self._has_stopped = threading.Event()
         self._live = Live(console=self._console, get_renderable=self._draw, transient=True) if is_live else None
 
     def __enter__(self) -> "View":
         if self._live:
             self._live.start()
+        else:
+            threading.Thread(target=self._log_progress, daemon=True).start()
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -93,6 +102,8 @@ class View:
             case {"type": "task", "plan": number, "step": step, "tool": tool}:
                 self._steps.setdefault((number, step, tool), _Step()).update(event)
                 self._doing = "Working"
+            case {"type": "rows", "prepared": _}:
+                self._progress.update(event)
             case {"type": "replan", "kind": kind, "reason": reason}:
                 self._settle()
                 label = "Repairing: " if kind == "repair" else "Replanning: "
@@ -136,7 +147,14 @@ class View:
         if steps:
             self._print(Group(Text("Tasks:", "bold"), *self._rows(steps, 4 * _MOST_ROWS)))
 
+    def _log_progress(self) -> None:
+        """By the clock, so that a job that stands still shows it."""
+        while not self._has_stopped.wait(SECONDS_BETWEEN_LINES):
+            if self._progress.settled < self._progress.total:
+                say(self._progress.text())
+
     def _stop(self) -> None:
+        self._has_stopped.set()
         if self._live:
             self._live.stop()
 
@@ -148,7 +166,15 @@ class View:
         is_busy = any(step.counts[state] for step in steps for state in _ACTIVE)
         self._spinner.update(text=Text("Reading the results" if steps and not is_busy else self._doing, "dim"))
         partial = [Text(f"  {plain(self._partial[-400:])}")] if self._partial.strip() else []
-        return Group(*partial, *self._rows(steps, _MOST_ROWS), self._spinner)
+        return Group(*partial, *self._rows(steps, _MOST_ROWS), *self._bar(), self._spinner)
+
+    def _bar(self) -> list[RenderableType]:
+        progress = self._progress
+        if not progress.total:
+            return []
+        line = Table.grid(padding=(0, 1))
+        line.add_row(" ", ProgressBar(progress.total, progress.settled, width=20), Text(progress.text()))
+        return [line]
 
     def _rows(self, steps: list[_Step], limit: int) -> list[Text]:
         kept = set(sorted(steps, key=lambda step: step.counts["done"] == len(step.states))[:limit])

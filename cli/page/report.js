@@ -6,6 +6,8 @@ const byId = new Map(run.tasks.map((task) => [task.id, task]));
 const panel = document.querySelector("aside");
 const FOLD_ABOVE = 12;
 const ROW_HEIGHT = 96;
+const ROWS_AT_ONCE = 200;
+const MOST_BARS = 1000;
 const SVG_TAGS = new Set(["svg", "g", "rect", "path", "title", "foreignObject"]);
 
 function make(tag, attributes, ...children) {
@@ -145,7 +147,12 @@ function timeline() {
   const rows = timelineRows().map((row) => {
     const [lanes, laneCount] = lanesOf(row.spans, row.spans.length > FOLD_ABOVE ? 0 : total / 200);
     const pitch = Math.min(18, ROW_HEIGHT / laneCount);
+    // Of more bars than could be told apart, an even sample is drawn, and failures are sampled apart.
+    const failures = row.spans.filter(hasFailed).length;
+    let failuresSeen = 0;
     const bars = row.spans.map((span, position) => {
+      const [place, among] = hasFailed(span) ? [failuresSeen++, failures] : [position, row.spans.length];
+      if (place % Math.ceil(among / MOST_BARS)) return null;
       const height = Math.max(hasFailed(span) ? 6 : 1, pitch - (pitch > 8 ? 3 : 1));
       return make("button", {
         class: `bar ${span.role ? "model" : span.status}${critical.has(span.id) ? " critical" : ""}`,
@@ -248,6 +255,76 @@ function plan(round, number) {
   ];
 }
 
+function openRow(row) {
+  const tasks = row.calls.map((id) => byId.get(id)).filter(Boolean);
+  const outcome = row.error || row.result;
+  const choice = (task) =>
+    make("button", { class: `choice ${task.status}`, onclick: () => openTask(task, () => openRow(row)) }, task.tool);
+  open(
+    `Row ${row.key}: ${row.status}`,
+    outcome && [make("h3", {}, row.error ? "Error" : "Result"), make("pre", {}, outcome)],
+    make("h3", {}, count(tasks.length, "call")),
+    tasks.map(choice),
+  );
+}
+
+function rowLine(row) {
+  const writes = row.writes.slice(0, 3).map((text) => make("div", {}, clip(text, 160)));
+  return make(
+    "tr",
+    { onclick: () => openRow(row) },
+    make("td", {}, make("button", { class: "label" }, clip(row.key, 60))),
+    make("td", { class: `status ${row.status}` }, row.status),
+    make("td", { class: "calls" }, writes, row.writes.length > 3 && `and ${row.writes.length - 3} more`),
+    make("td", { class: row.error && row.status !== "skipped" ? "problem" : "" }, clip(row.error || row.result, 200)),
+  );
+}
+
+// Only a page of the rows that match is in the document, so that 10,000 are as quick as 100.
+function rowsTable() {
+  const body = make("tbody", {});
+  const tally = make("span", { class: "faint" });
+  const more = make("button", { onclick: showMore }, "Show more");
+  const search = make("input", { type: "search", placeholder: "Search", "aria-label": "Search the rows" });
+  const header = make("tr", {}, ["Key", "Status", "Writes", "Result or error"].map((name) => make("th", {}, name)));
+  const scroller = make("div", { class: "table" }, make("table", {}, make("thead", {}, header), body));
+  const having = (status) => run.rows.filter((row) => status === "all" || row.status === status);
+  const statuses = ["all", "done", "failed", "unknown", "skipped", "waiting"].filter((status) => having(status).length);
+  const filters = statuses.map((status) =>
+    make("button", { class: status, onclick: () => choose(status) }, `${status} ${having(status).length.toLocaleString("en")}`),
+  );
+  let chosen = "all";
+  let matching = [];
+
+  function showMore() {
+    body.append(...matching.slice(body.children.length, body.children.length + ROWS_AT_ONCE).map(rowLine));
+    more.hidden = body.children.length === matching.length;
+    tally.textContent = `${body.children.length.toLocaleString("en")} of ${count(matching.length, "row")} shown. `;
+  }
+
+  function choose(status) {
+    const wanted = search.value.trim().toLowerCase();
+    const textOf = (row) => [row.key, ...row.writes, row.result, row.error].join("\n").toLowerCase();
+    chosen = status;
+    matching = having(status).filter((row) => !wanted || textOf(row).includes(wanted));
+    filters.forEach((button, place) => button.setAttribute("aria-pressed", statuses[place] === status));
+    body.replaceChildren();
+    scroller.scrollTop = 0;
+    showMore();
+  }
+
+  search.addEventListener("input", () => choose(chosen));
+  choose(chosen);
+  return make(
+    "section",
+    { class: "rows" },
+    make("h2", {}, run.job ? `Rows of the job ${run.job}` : "Rows"),
+    make("p", { class: "filters" }, filters, search),
+    scroller,
+    make("p", {}, tally, more),
+  );
+}
+
 function table(title, header, rows) {
   const line = (tag, cells) => make("tr", {}, cells.map((cell) => make(tag, {}, cell.toLocaleString("en"))));
   const body = make("table", {}, line("th", header), rows.map((row) => line("td", row)));
@@ -270,6 +347,7 @@ document.querySelector("main").append(
     run.answer && make("p", { class: "answer" }, run.answer),
     run.error && make("p", { class: "problem" }, run.error),
     make("p", { class: "faint" }, [...facts, tokens, `cost ${dollars(usage.cost)}`, run.strategy].join(" · ")),
+    run.rows.length > 0 && rowsTable(),
     timeline(),
     run.rounds.map(plan),
     table("Tools offered", ["Tool", "Why"], Object.entries(run.why)),

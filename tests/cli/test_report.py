@@ -131,3 +131,25 @@ def test_the_critical_path_runs_through_a_loop_that_writes():
     ]
     tasks[-1]["needs"] = ["a"]
     assert critical_path(tasks) == [3, 2, 1]
+
+
+@pytest.fixture
+def job_reported(shop, cli):
+    function = "lambda n: shout() if n == 0 else pay(n // (n % 100))"
+    Path("job.plan").write_text(f'answer(len(each(range(450), {function}, key=lambda n: "<b>" + str(n))))')
+    cli("exec", "job.plan", "--yes", "--report", "run.html")
+
+
+def test_a_jobs_rows_are_paged_and_filtered_and_their_text_stays_text(job_reported, opened):
+    page = opened("run.html")
+    lines = page.locator(".rows tbody tr")
+    expect(lines).to_have_count(200)
+    expect(lines.first).to_contain_text("<script>window.hacked = 1</script>")
+    page.get_by_role("button", name="Show more").click()
+    expect(lines).to_have_count(400)
+    page.get_by_role("button", name="failed 4", exact=True).click()
+    expect(lines.locator("td:first-child")).to_have_text(["<b>100", "<b>200", "<b>300", "<b>400"])
+    page.get_by_label("Search the rows").fill("300")
+    lines.click()
+    expect(page.locator("aside")).to_contain_text("Row <b>300: failed")
+    assert page.evaluate("window.hacked") is None
