@@ -22,8 +22,7 @@ from ..runtime.execution.context import NodeContext
 from ..runtime.execution.edited_results import findings_without_edited
 from ..runtime.execution.graph_state import Update
 from ..runtime.execution.invocation import PlanBegins
-from ..runtime.execution.job_memory import JobMemory
-from ..runtime.execution.job_rows import note_rows
+from ..runtime.execution.job_rows import job_rules, note_rows
 from ..runtime.execution.outside_text import note_what_was_shown
 from ..runtime.execution.plan_messages import plan_messages
 from ..runtime.execution.plan_report import plan_report
@@ -154,7 +153,7 @@ async def run_plan(node: NodeContext, begun: PlanBegins | Draft | None) -> tuple
     while isinstance(begun, PlanBegins) or (begun and begun.kind == "plan"):
         caller.begin(begun)
         reader = _Reader(node, caller, begun)
-        round = _round(run, begun, await JobMemory(node).passed_over())
+        round = _round(run, begun, await job_rules(node))
         scheduler = await _schedule(node, caller, reader, round)
         begun = reader.successor
         if not begun and (draft := await reader.whole()).kind == "plan":
@@ -164,7 +163,7 @@ async def run_plan(node: NodeContext, begun: PlanBegins | Draft | None) -> tuple
     return caller, draft
 
 
-def _round(run: RunState, begun: PlanBegins | Draft, passed_over: dict[str, str]) -> Round:
+def _round(run: RunState, begun: PlanBegins | Draft, rules: JobRules) -> Round:
     number = len(run.plans)
     is_native = bool(begun.call_ids)
     mends = number if is_native else run.first_plan_to_mend
@@ -181,7 +180,7 @@ def _round(run: RunState, begun: PlanBegins | Draft, passed_over: dict[str, str]
         mends=mends,
         is_native=is_native,
         exposure=job.plan.exposure if job.plan and is_met_again else exposure,
-        job=JobRules(bool(job.name), job.limit, passed_over, set(job.failed_before)),
+        job=rules,
         made_after_rows=job.made_after_rows if is_met_again else (),
     )
 

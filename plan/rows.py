@@ -43,7 +43,7 @@ class JobRules:
     passed_over: Mapping[str, str] = field(default_factory=dict)
     """By key, why a row is not run."""
     failed_before: Collection[str] = ()
-    """In a retry, the keys whose further failure says nothing about the other rows."""
+    """The keys whose failure says nothing about the other rows: it came before a retry, or from a crash."""
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from ...plan.interpret.footprint import footprint
-from ...plan.rows import STATUSES, Row, Rows
+from ...plan.rows import STATUSES, JobRules, Row, Rows
 from ...plan.schedule.scheduler import Outcome
 from ..storage.draft import Draft
 from ..storage.job_state import JobPlan
@@ -35,6 +35,12 @@ class RowEvents:
             self._node.emit("rows", **counts)
         self._last = counts
         self._next = now + max(_SECONDS_BETWEEN_EVENTS, 50 * (time.monotonic() - now))
+
+
+async def job_rules(node: NodeContext) -> JobRules:
+    job = node.run.job
+    cut_off = {task.row for task in node.ledger.tasks.values() if task.unknown_outcome and task.row is not None}
+    return JobRules(bool(job.name), job.limit, await JobMemory(node).passed_over(), {*job.failed_before, *cut_off})
 
 
 def note_rows(node: NodeContext, draft: Draft, outcome: Outcome, exposure: int) -> None:

@@ -1,9 +1,12 @@
+import asyncio
+
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from planfold.configs import UsageError
 from planfold.graphs import job, retry
-from tests.helpers import request
+from tests.helpers import PATIENCE, agent_for, request, tool
 from tests.jobs.shop import SETTLE, Shop, both_graphs, plan_for, statuses
 
 TWO_WRITES = "def settle(id):\n    mail(id, 'Coming')\n    return refund(id, owed(id))\n"
@@ -158,3 +161,28 @@ def test_a_rejection_that_drops_a_later_write_is_not_ok():
     shop = Shop(approve_writes=True, replies=["mail(1, refund(1, 1)['receipt'])", "It was refused."])
     shop.send(request())
     assert shop.send(Command(resume={"decisions": [{"type": "reject"}]}))["status"] == "failed"
+
+
+def test_the_rows_that_a_crash_cut_off_do_not_stop_the_rest():
+    made = []
+
+    async def crash_and_resume():
+        all_in_flight = asyncio.Event()
+
+        async def pay(id: int) -> None:
+            made.append(id)
+            if len(made) == 64:
+                all_in_flight.set()
+            if len(made) <= 64:
+                await asyncio.Event().wait()
+
+        agent, _ = agent_for([], [tool(pay)], checkpointer=InMemorySaver())
+        config = {"configurable": {"thread_id": "1"}}
+        running = asyncio.create_task(agent.ainvoke({"messages": [], "saved_plan": "each(range(100), pay)"}, config))
+        await asyncio.wait_for(all_in_flight.wait(), PATIENCE)
+        running.cancel()
+        await asyncio.wait([running])
+        return (await agent.ainvoke(None, config))["run"]
+
+    assert statuses(asyncio.run(crash_and_resume())) == ["unknown"] * 64 + ["done"] * 36
+    assert sorted(made) == list(range(100))
