@@ -86,9 +86,11 @@ def _forgetting(job: JobState, asked: JobInput, tasks: list[Task]) -> Callable[[
         if task.row is None:
             return task.status == "error" and not task.was_caught and task.draft == (job.plan and job.plan.draft.id)
         if task.row in failed and (asked.retry == "failed" or task.row in named):
-            # Where the plan itself raised, what the row has read since its last write may have changed.
-            is_stale = task.effect == "read" and task.started >= last_writes.get(task.row, 0)
-            return task.id in failed_calls or (is_stale and not failed[task.row]["failed_calls"])
+            if failed[task.row]["failed_calls"]:
+                return task.id in failed_calls
+            # The plan itself raised: at what it read since its last write, or at an error which that write returned.
+            is_last = task.ended >= last_writes.get(task.row, 0)
+            return is_last and (task.effect == "read" or task.is_error_shaped)
         return False
 
     return is_forgotten

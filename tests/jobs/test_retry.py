@@ -186,3 +186,13 @@ def test_the_rows_that_a_crash_cut_off_do_not_stop_the_rest():
 
     assert statuses(asyncio.run(crash_and_resume())) == ["unknown"] * 64 + ["done"] * 36
     assert sorted(made) == list(range(100))
+
+
+@pytest.mark.parametrize(("reply", "times"), [({"error": "Declined."}, 2), ({"paid": 0}, 1)])
+def test_a_write_that_the_plan_raised_at_is_made_again_only_if_it_returned_an_error(reply, times):
+    made = []
+    agent, _ = agent_for([], [tool(lambda id: made.append(id) or reply, name="pay")], checkpointer=InMemorySaver())
+    config = {"configurable": {"thread_id": "1"}}
+    agent.invoke({"messages": [], "saved_plan": "each([1], lambda id: 1 / pay(id).get('paid', 0))"}, config)
+    agent.invoke(retry(), config)
+    assert made == [1] * times
