@@ -105,7 +105,9 @@ class Driver:
         try:
             waiting = self._loop.run(self._waiting()) if given is None else []
             replies = self._given_replies(waiting, decision, answers)
-            waiting = waiting or self._loop.run(self._advance(given))
+            if not waiting:
+                waiting = self._loop.run(self._advance(given))
+                replies = self._replies_in_the_file(waiting) if given is None else {}
             while waiting and (replies := replies or self._ask(waiting)):
                 try:
                     waiting = self._loop.run(self._advance(Command(resume=replies)))
@@ -142,6 +144,13 @@ class Driver:
             elif rows:
                 replies[one.id] = {"rows": rows}
         return replies
+
+    def _replies_in_the_file(self, waiting: list[Interrupt]) -> Replies:
+        """A stopped run has come back to its pause. A file that no longer fits that is just written again."""
+        try:
+            return self._given_replies(waiting, None, ())
+        except UsageError:
+            return {}
 
     def _ask(self, waiting: list[Interrupt]) -> Replies:
         """Empty if nobody is there to reply."""

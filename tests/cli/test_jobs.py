@@ -174,6 +174,21 @@ def test_ctrl_c_writes_the_file_and_an_unknown_row_is_repeated_only_by_name(refu
     assert (cli(*suggested(err, "to repeat one"), "--yes")[0], refunded()) == (0, [1, 2, 2, 3, 4])
 
 
+def test_rows_that_were_ticked_after_ctrl_c_are_made_by_the_next_resume(refunded, cli):
+    Path("slow-1").touch()
+    cli(*JOB, *ROWS)
+    tick("yes", "", "", "")
+    process = subprocess.Popen([*PLANFOLD, "resume", *ROWS], stderr=subprocess.PIPE)
+    eventually(refunded)
+    process.send_signal(signal.SIGINT)
+    eventually(lambda: statuses()[0] == "unknown")
+    Path("slow-1").unlink()
+    process.communicate()
+    tick("", "no", "yes", "")
+    cli("resume", *ROWS)
+    assert (refunded(), statuses()[1:]) == ([1, 3], ["skipped", "done", "waiting"])
+
+
 @pytest.mark.parametrize(
     ("typed", "made", "left"),
     [("y", [1, 2, 3, 4], []), ("n", [], []), ("r y n f", [1], [["done", "skipped", "waiting", "waiting"]])],
