@@ -13,6 +13,7 @@ from .arguments import make_parser
 from .plain import say
 
 INTERRUPTED = 130
+_NEW_OBJECTS = 20_000  # Between searches for cycles. At Python's 700, they take a fifth of a large job's time.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -37,6 +38,7 @@ def _never_collected() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(_NEW_OBJECTS)
         gc.enable()
 
 

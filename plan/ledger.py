@@ -61,7 +61,7 @@ class Task:
     edited: bool = False
     is_overruled: bool = False  # Whether middleware changed a write, or answered in its place.
     decided_at: str = ""  # The checkpoint at which it was approved.
-    review: Literal["", "passed", "refused"] = ""  # By middleware.
+    review: Literal["", "passed", "refused"] = ""  # By middleware, or by a job's memory.
     commands: str = ""  # That it returned, serialised, until the graph's state has them.
     goes_back_to_the_model: bool = False  # By a Command, so that even a tool with `return_direct` ends no run.
     reuses: str | None = None

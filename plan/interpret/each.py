@@ -115,7 +115,11 @@ class Each:
         own = [outcome for outcome, row in zip(outcomes, self._rows, strict=False) if not row.is_passed_over]
         reasons = Counter(self._job.rules.passed_over[str(row.key)] for row in self._rows if row.is_passed_over)
         notes = [f"Passed over {count:,} of {len(self._rows):,} rows. {why}" for why, count in reasons.items()]
-        untried = sum(isinstance(ending.stop, Stopped) and ending.stop.status == "waiting" for ending in endings)
+        stops = [ending.stop for ending in endings if isinstance(ending.stop, Stopped)]
+        if skipped := next((stop for stop in stops if stop.status == "skipped"), None):  # As by a budget.
+            run.look.stop(skipped)
+            raise NotYet
+        untried = sum(stop.status == "waiting" for stop in stops)
         if untried and not self._is_inner:
             first = next((outcome["error"] for outcome in own if outcome["status"] != "done"), "")
             self._stop("failures")

@@ -360,7 +360,8 @@ class Dispatcher:
         look = self._look
         task = call.task
         if task.status not in ("ok", "error") or task.unknown_outcome:  # No `try` may hide this from the user.
-            return look.stop(Stopped(f"{task.tool}: {task.error}", "unknown" if task.unknown_outcome else task.status))
+            status = "unknown" if task.unknown_outcome else "rejected" if task.review == "refused" else task.status
+            return look.stop(Stopped(f"{task.tool}: {task.error}", status))
         look.touch(self._met)[self._counter(look.rows.walk)] += 1
         past = look.touch(look.past)
         past[CLOCK] = max(past[CLOCK], task.ended_at)

@@ -121,6 +121,7 @@ class ToolCaller:
         if task.is_llm:
             return None
         if taken := await self._memory.refusal(task):
+            task.review = "refused"
             return taken
         if (limit := self._node.settings.max_tool_calls) and self._made >= limit:
             return str(self._node.budgets.hit("max_tool_calls"))

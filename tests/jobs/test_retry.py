@@ -64,6 +64,7 @@ def test_a_run_that_a_budget_stopped_goes_on_with_a_larger_one(plan, in_waves):
     shop = Shop(max_tool_calls=8, in_waves=in_waves)
     run = shop.execute(plan)
     assert (run["budget"], run["can_retry"]) == ("max_tool_calls", True) and len(shop.refunded) < 6
+    assert run["answer"].startswith("I could not finish")
     shop.configure(max_tool_calls=100)
     run = shop.send(retry(failed=False))
     assert (run["status"], run["answer"], sorted(shop.refunded)) == ("ok", "6", [1, 2, 3, 4, 5, 6])
