@@ -8,8 +8,8 @@ from planfold.graphs import create_agent
 from planfold.models import ScriptedModel
 from tests.helpers import ROOT
 
-LAYERS = ["cli", "graphs", "nodes", "runtime", "prompts", "retrieval", "tools", "models", "configs"]
-MAY_IMPORT = {folder: {*LAYERS[place + 1 :], *["plan"] * (place < 5)} for place, folder in enumerate(LAYERS)}
+LAYERS = ["cli", "compare", "graphs", "nodes", "runtime", "prompts", "retrieval", "tools", "models", "configs"]
+MAY_IMPORT = {folder: {*LAYERS[place + 1 :], *["plan"] * (place < 6)} for place, folder in enumerate(LAYERS)}
 MAY_IMPORT["plan"] = {"configs"}
 
 
