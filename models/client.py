@@ -3,9 +3,9 @@
 import asyncio
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from contextvars import copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -17,12 +17,15 @@ from .local.chat import LocalModel
 from .providers import ollama
 from .providers.caching import Caching, caching_for, without_foreign_marks
 from .providers.endings import until_finished
+from .providers.media import has_media, limits_for, within_limits
 from .providers.prices import Price, find_price
+from .providers.schemas import for_openai
 
 Chat = Runnable[Any, Any]
 """A chat model, or one that LangChain has wrapped with options, fallbacks, retries or a choice by config."""
 Chunks = AsyncGenerator[BaseMessage, None]
 _ENDS_UNCHECKED = ("anthropic-chat", "chat-google-generative-ai", ollama.KIND)
+_COUNT_DIFFERENCES = ("chat-google-generative-ai", "vertexai")
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,23 @@ class Client:
         elif name:
             self.price = find_price(provider, name)
 
-    def stream(self, prompt: Prompt, config: RunnableConfig, *, blocking: bool, is_stand_in: bool = False) -> Chunks:
+    @property
+    def counts_differences(self) -> bool:
+        """Whether each chunk's usage is the change since the chunk before."""
+        return self.kind in _COUNT_DIFFERENCES
+
+    async def stream(
+        self, prompt: Prompt, config: RunnableConfig, *, blocking: bool, is_stand_in: bool = False
+    ) -> Chunks:
         """`is_stand_in` says that the prompt was written with another provider in mind."""
+        if has_media(prompt.messages):
+            limits = limits_for(self.chat, self.kind, self.name)
+            prompt = replace(prompt, messages=await asyncio.to_thread(within_limits, prompt.messages, limits))
+        async with aclosing(self._send(prompt, config, blocking, is_stand_in)) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+    def _send(self, prompt: Prompt, config: RunnableConfig, blocking: bool, is_stand_in: bool) -> Chunks:
         chat, messages, options = self._request(prompt, is_stand_in)
         if not prompt.is_streamed:
             if blocking:
@@ -83,6 +101,8 @@ class Client:
             messages, options = without_foreign_marks(self.kind, messages, options)
         if prompt.is_cached:
             messages, options = self._caching.apply(messages, options)
+        if "openai" in self.kind and "response_format" in options:
+            options = options | {"response_format": for_openai(options["response_format"])}
         if self.kind == ollama.KIND:
             chat, options = ollama.fitted(chat, messages, options, prompt.tools)
         if prompt.tools is not None:

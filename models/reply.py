@@ -2,12 +2,14 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
+from functools import reduce
 from typing import TYPE_CHECKING, Any, cast
 
 from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolCall, message_chunk_to_message
+from langchain_core.messages.ai import add_usage
 
 from .providers.endings import why_cut
 from .providers.reasoning import ReasoningFilter, after_lone_closing
@@ -29,10 +31,14 @@ class Attempt(AIMessageChunk):
 class Reply:
     """Its text has no reasoning in it. `listen` makes a listener, and a new one if all that it heard was reasoning.
 
-    With `waits`, nothing is heard before the reasoning or the reply has ended.
+    With `waits`, nothing is heard before the reasoning or the reply has ended. `paused` holds the parts of this
+    turn that the provider sent before it paused.
     """
 
-    def __init__(self, listen: Callable[[], Callable[[str], None]], *, waits: bool = False) -> None:
+    def __init__(
+        self, listen: Callable[[], Callable[[str], None]], *, waits: bool = False, paused: Sequence[AIMessage] = ()
+    ) -> None:
+        self._paused = list(paused)
         self.client: Client | None = None  # Which of a wrapped model's it came from.
         self._listen, self._would_wait = listen, waits
         self._begin()
@@ -47,6 +53,8 @@ class Reply:
         self._tail = ""
         self._chunks: list[Any] = []
         self._has_calls = False
+        for part in self._paused:
+            self._hear(self._reasoning.feed(str(part.text)))
 
     @property
     def text(self) -> str:
@@ -62,7 +70,18 @@ class Reply:
 
     @property
     def message(self) -> AIMessage:
-        """As the provider sent it."""
+        """As the provider sent it, or would have without pausing."""
+        last = self.last_part
+        if not self._paused:
+            return last
+        parts = [*self._paused, last]
+        usages = [part.usage_metadata for part in parts if part.usage_metadata]
+        content = [block for part in parts for block in _blocks(part)]
+        usage = reduce(add_usage, usages) if usages else None
+        return last.model_copy(update={"content": content, "usage_metadata": usage})
+
+    @property
+    def last_part(self) -> AIMessage:
         return cast(AIMessage, message_chunk_to_message(self._whole()))
 
     def _whole(self) -> Any:
@@ -117,6 +136,12 @@ class Reply:
             self._on_text, self._parts, text = self._listen(), [rest], rest
         if text and not self._waits:
             self._on_text(text)
+
+
+def _blocks(message: AIMessage) -> list[Any]:
+    if isinstance(message.content, list):
+        return message.content
+    return [{"type": "text", "text": message.content}] if message.content else []
 
 
 def _is_json(text: str) -> bool:

@@ -16,6 +16,8 @@ from .langgraph_compat import infer_provider
 from .local.chat import LocalModel
 
 _FORMS = "Use 'local', 'local:<GGUF file, hub repo or llama.cpp URL>' or 'provider:name', such as 'openai:gpt-6-luna'."
+# Planfold retries, and knows what will not pass. Google's client counts attempts, and takes 0 for its default.
+_NO_RETRIES = {"anthropic": 0, "azure_openai": 0, "bedrock": 0, "bedrock_converse": 0, "google_genai": 1}
 _Chat = TypeVar("_Chat", bound=Runnable[Any, Any])
 
 
@@ -35,6 +37,8 @@ def load_model(model: str | _Chat, settings: Settings | None = None) -> BaseChat
     from langchain.chat_models import init_chat_model
 
     given = _openai_options(settings, options) if provider == "openai" else options
+    if provider in _NO_RETRIES and not options.keys() & {"retries", "config"}:
+        given = {"max_retries": _NO_RETRIES[provider]} | given
     try:
         chat = init_chat_model(name, model_provider=provider, **given)
     except Exception as error:  # A missing package, an unknown provider and a missing key each have their own type.

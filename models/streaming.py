@@ -39,6 +39,7 @@ class Model:
         self._first = first = clients[0] if clients else None
         self.name = first.name if first else "configurable"
         self.price: Price | None = first.price if first else lambda tokens: 0.0
+        self.counts_differences = bool(first and first.counts_differences)
         self.is_local = bool(first and first.is_local)
         # Reasoning models refuse a temperature, and so have none set.
         temperatures = [

@@ -15,8 +15,7 @@ Block = dict[str, Any]
 
 ATTACHMENT_BYTES = 4000
 """The text that takes about as much of the window as an image."""
-_MOST = 100  # Of one plan. Anthropic refuses a request with more images,
-_LARGEST_IMAGE = 5_000_000  # or with one of more characters of base64.
+_MOST = 100  # Of one plan. The model's client holds the whole request to its provider's limits.
 _IMAGE_FORMATS = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXT_FORMATS = ("text/", "application/json", "application/xml")
 _KINDS = ("image", "file", "audio", "video")
@@ -71,7 +70,7 @@ def shown_attachments(made: Sequence[Made], inputs: Container[str], room: int) -
 def _for_model(block: Block, inputs: Container[str]) -> Block | None:
     form = block.get("mime_type")
     if block["type"] == "image":
-        is_accepted = "base64" not in block or (form in _IMAGE_FORMATS and len(block["base64"]) <= _LARGEST_IMAGE)
+        is_accepted = "base64" not in block or form in _IMAGE_FORMATS
         return block if is_accepted and "image_inputs" in inputs else None
     if block["type"] != "file":
         return block if f"{block['type']}_inputs" in inputs else None

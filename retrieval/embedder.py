@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,12 @@ _NAMED = {
     "default": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
     "multilingual": ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "model.safetensors"),
 }
+# A token is at least a byte, so these hold in any script. OpenAI takes 8,192 tokens a text and 300,000 a request.
+_TEXT_BYTES = 8000
+_BATCH_BYTES = 290_000
+_BATCH_TEXTS = 1000
+_COHERE_TEXT_BYTES = 2048
+_COHERE_BATCH_TEXTS = 96
 _FORMS = "Use 'default', 'multilingual', a hub repo as 'owner/repo', a folder, or 'provider:name'."
 
 
@@ -34,6 +40,9 @@ class Embedder:
         model = next(filter(None, (getattr(self.embeddings, f, None) for f in ("model", "model_id", "model_name"))), "")
         self.name = model if isinstance(model, str) and model else type(self.embeddings).__name__
         self.english_only = self.name == _NAMED["default"][0]
+        is_cohere = "cohere" in f"{self.name} {type(self.embeddings).__name__}".lower()
+        self._text_bytes = _COHERE_TEXT_BYTES if is_cohere and "v4" not in self.name else _TEXT_BYTES
+        self._batch_texts = _COHERE_BATCH_TEXTS if is_cohere else _BATCH_TEXTS
 
     def understands(self, text: str) -> bool:
         """An English model maps all text in another script to much the same vector."""
@@ -51,10 +60,12 @@ class Embedder:
         try:
             if isinstance(self.embeddings, LocalEmbeddings):
                 return self.embeddings.encode(cleaned)
+            cleaned = [_shortened(text, self._text_bytes) or " " for text in cleaned]  # An empty one is refused.
             if as_queries:
                 vectors = np.array(self._side_by_side(cleaned), np.float32)
             else:
-                vectors = np.array(self.embeddings.embed_documents(cleaned), np.float32)
+                batches = _batches(cleaned, self._batch_texts)
+                vectors = np.concatenate([np.array(self.embeddings.embed_documents(b), np.float32) for b in batches])
         except (PlanfoldError, UsageError):
             raise
         except Exception as error:
@@ -71,6 +82,29 @@ class Embedder:
 
         with ContextThreadPoolExecutor(8) as pool:
             return list(pool.map(self.embeddings.embed_query, texts))
+
+
+def _shortened(text: str, most_bytes: int) -> str:
+    """The end is kept too, since an example request stands after its tool's description."""
+    data = text.encode()
+    if len(data) <= most_bytes:
+        return text
+    end = most_bytes // 4
+    return (data[: most_bytes - end - 1] + b" " + data[-end:]).decode(errors="ignore")
+
+
+def _batches(texts: list[str], most_texts: int) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        length = len(text.encode())
+        if len(batch) == most_texts or size + length > _BATCH_BYTES:
+            yield batch
+            batch = []
+            size = 0
+        batch.append(text)
+        size += length
+    yield batch
 
 
 def unit(vectors: Vectors) -> Vectors:

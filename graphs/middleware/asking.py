@@ -9,6 +9,7 @@ from langgraph.constants import TAG_NOSTREAM
 
 from ...models.client import Prompt
 from ...models.langgraph_compat import streams_messages
+from ...models.providers.schemas import MOST_TOOLS, can_bind
 from ...plan.provenance.prose import Exposure
 from ...prompts.situation import Situation
 from ...prompts.transcript import joined
@@ -32,6 +33,7 @@ class ModelAsking:
         self._ask = ask
         self._leaves_errors = setup.leaves_model_errors
         self._was_insisting = False
+        self._has_lacked_format = False
         self.messages = list(request.messages)
         agent = setup.agent_for([tool for tool in self._tools if isinstance(tool, BaseTool)])
         self.node = setup.node(state, blocking=ask.blocking, agent=agent)
@@ -48,9 +50,8 @@ class ModelAsking:
         """There is no draft if the reply has tool calls of its own, or is an answer that is empty or cut."""
         node = self.node
         note_what_was_shown(node)
-        # A provider that is held to a format cannot write a plan, so the planner is only told of it.
-        self._was_insisting = is_insisting = bool(node.response_format) and (role == "joiner" or not node.catalogue)
         situation = self._situation(role, messages)
+        self._was_insisting = is_insisting = self._insists(role, situation)
         tools = self._native_tools(situation, is_insisting=is_insisting)
         options = self._options(tools, is_insisting=is_insisting)
         callbacks = node.config.get("callbacks")
@@ -83,7 +84,9 @@ class ModelAsking:
 
     def lacks_format(self, draft: Draft) -> bool:
         """Whether the reply is words, where the wanted format has not yet been insisted on."""
-        return draft.kind == "answer" and not (self._was_insisting or self.node.fits_the_format(draft.words))
+        is_lacking = draft.kind == "answer" and not (self._was_insisting or self.node.fits_the_format(draft.words))
+        self._has_lacked_format |= is_lacking
+        return is_lacking
 
     def in_format(self, answer: AIMessage) -> AIMessage:
         """As LangChain expects to find the format in a model's reply."""
@@ -100,14 +103,33 @@ class ModelAsking:
             situation = replace(situation, tools=list(dict.fromkeys([*situation.tools, *node.catalogue])))
         return replace(situation, messages=messages, system=system)
 
+    def _insists(self, role: Role, situation: Situation) -> bool:
+        """A provider that is held to a format cannot write a plan, so the planner is only told of it.
+
+        So is the joiner at first, if it may need a tool that only a plan can call.
+        """
+        if not self.node.response_format:
+            return False
+        if not self.node.catalogue or self._has_lacked_format:
+            return True
+        offered = [spec.tool for spec in situation.tools] if situation.can_replan else []
+        return role == "joiner" and len(self._bindable(offered, is_insisting=True)) == len(offered)
+
+    def _bindable(self, tools: list[Any], *, is_insisting: bool) -> list[Any]:
+        is_strict = bool(self._options(tools, is_insisting=is_insisting).get("strict"))
+        return [tool for tool in tools if not isinstance(tool, BaseTool) or can_bind(tool, is_strict=is_strict)]
+
     def _native_tools(self, situation: Situation, *, is_insisting: bool) -> list[Any]:
         """Tools are bound only where the reply cannot be a plan, or where the provider has to know them."""
         is_deferred = any(isinstance(one, BaseTool) and (one.extras or {}).get("defer_loading") for one in self._tools)
-        if is_deferred or self._ask.request.tool_choice not in (None, "auto", "none"):
+        if self._ask.request.tool_choice not in (None, "auto", "none"):
             return [*self._tools, *self._format_tools]
+        if is_deferred:
+            return [*self._bindable(self._tools, is_insisting=is_insisting), *self._format_tools]
         offered = [spec.tool for spec in situation.tools] if is_insisting and situation.can_replan else []
         providers = [tool for tool in self._tools if isinstance(tool, dict)]
-        return [*offered, *providers, *self._format_tools]
+        room = max(0, MOST_TOOLS - len(providers) - len(self._format_tools))
+        return [*self._bindable(offered, is_insisting=is_insisting)[:room], *providers, *self._format_tools]
 
     def _options(self, tools: list[Any], *, is_insisting: bool) -> dict[str, Any]:
         options = {name: value for name, value in self._ask.options.items() if value is not None}

@@ -108,9 +108,7 @@ class ModelStep:
         if draft.kind == "plan":
             self._run_next(draft)
         elif self._asking.lacks_format(draft):
-            self._node.run.conversation.exchanges += (
-                [draft.exchange.model_copy(update={"reply": draft.words})] if draft.exchange else []
-            )
+            self._keep_words(draft)
             self._ask_anew()
         else:
             self._node.run.take_words(draft)
@@ -144,11 +142,19 @@ class ModelStep:
                 routing.after_joiner(node)
                 self._run_next(draft)
                 return None
+            if self._asking.lacks_format(draft):
+                self._keep_words(draft)
+                return None
             run.take_words(draft.not_run())
             if run.wants_another_plan:
                 routing.after_joiner(node)
                 return None
         return self._answer()
+
+    def _keep_words(self, draft: Draft) -> None:
+        """The model is asked next to put them into the format."""
+        if draft.exchange:
+            self._node.run.conversation.exchanges.append(draft.exchange.model_copy(update={"reply": draft.words}))
 
     def _run_next(self, draft: Draft) -> None:
         self._node.emit("plan_text", plan=len(self._node.run.plans), text=draft.text)

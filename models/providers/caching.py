@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, SystemMessage
 
 _CONTROL, _POINT, _KEY = "cache_control", "cachePoint", "prompt_cache_key"
+_BREAKPOINT = "prompt_cache_breakpoint"
 _MOST_MARKS = 4
 # The fields in which clients keep what they add to every request.
 _OPTION_FIELDS = ("model_kwargs", "extra_body", "additional_model_request_fields", "system")
@@ -29,9 +30,10 @@ def caching_for(chat: BaseChatModel, kind: str, name: str) -> Caching:
     if policy is False:
         return Caching()
     own = [getattr(chat, field, None) for field in _OPTION_FIELDS]
-    if kind == "openai-chat":
-        return _RoutingKey() if _reaches_openai(chat) and not any(_find(_KEY, own)) else Caching()
     explicit = (policy or {}).get("explicit")
+    if kind == "openai-chat":
+        own.append({"prompt_cache_options": getattr(chat, "prompt_cache_options", None)})
+        return _OpenAI(own, takes_breakpoints=bool(explicit)) if _reaches_openai(chat) else Caching()
     details = explicit if isinstance(explicit, dict) else {}
     limit = details.get("max_breakpoints", _MOST_MARKS)
     if kind == "amazon_bedrock_converse_chat" or getattr(chat, "beta_use_converse_api", False):
@@ -50,6 +52,7 @@ def without_foreign_marks(kind: str, messages: list[BaseMessage], options: dict[
     """For a model that stands in for another provider's. It may refuse a request with that one's marks."""
     own = {"openai-chat": _KEY, "amazon_bedrock_converse_chat": _POINT, "amazon_bedrock_chat": _CONTROL}
     foreign = {_CONTROL, _POINT, _KEY} - {own.get(kind, _CONTROL if "anthropic" in kind else None)}
+    foreign |= {_BREAKPOINT} if _KEY in foreign else set()
     for key in foreign:
         messages = [_unmarked(key, message) if any(_find(key, message.content)) else message for message in messages]
     return messages, {name: value for name, value in options.items() if name not in foreign}
@@ -66,14 +69,35 @@ def _reaches_openai(chat: BaseChatModel) -> bool:
     return all(f".{getattr(url, 'host', '')}".endswith(".api.openai.com") for url in urls)
 
 
-class _RoutingKey(Caching):
-    """OpenAI caches unasked. The key sends prompts that begin alike to the same machine."""
+@dataclass(frozen=True)
+class _OpenAI(Caching):
+    """OpenAI caches unasked. The key sends prompts that begin alike to the same machine.
+
+    From GPT-5.6 it matches only at breakpoints, and sets its own at the last message. So without one after the system
+    message, a new conversation would share nothing with the others.
+    """
+
+    model_options: list[Any]
+    takes_breakpoints: bool
 
     def apply(self, messages: list[BaseMessage], options: dict[str, Any]) -> Request:
-        if not messages or not isinstance(messages[0], SystemMessage) or any(_find(_KEY, options)):
+        if not messages or not isinstance(messages[0], SystemMessage):
             return messages, options
-        digest = hashlib.sha256(messages[0].text.encode(errors="replace")).hexdigest()
-        return messages, options | {_KEY: digest[:32]}
+        settings = [*self.model_options, options]
+        if not any(_find(_KEY, settings)):
+            digest = hashlib.sha256(messages[0].text.encode(errors="replace")).hexdigest()
+            options = options | {_KEY: digest[:32]}
+        is_left_to_caller = "explicit" in _find("mode", list(_find("prompt_cache_options", settings)))
+        if self.takes_breakpoints and not is_left_to_caller:
+            messages = [self._marked(messages[0], messages), *messages[1:]]
+        return messages, options
+
+    def _marked(self, system: BaseMessage, messages: list[BaseMessage]) -> BaseMessage:
+        blocks = _blocks(system)
+        used = len(list(_find(_BREAKPOINT, [message.content for message in messages]))) + 1  # One is OpenAI's own.
+        if used >= _MOST_MARKS or not blocks or not blocks[-1].get("text") or any(_find(_BREAKPOINT, blocks[-1])):
+            return system
+        return system.model_copy(update={"content": [*blocks[:-1], blocks[-1] | {_BREAKPOINT: {"mode": "explicit"}}]})
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,17 @@ from langchain_core.exceptions import ContextOverflowError
 
 from ...configs.secrets import error_text
 
-_TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|input is too long", re.IGNORECASE)
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window)|(prompt|input) is too long|request[ _]too[ _]large"
+    r"|exceeds the maximum number of tokens|payload size exceeds",
+    re.IGNORECASE,
+)
+# "Exceeded your current quota" proves nothing: Gemini says so of a minute's limit too.
+_NO_CREDIT = re.compile(
+    r"insufficient[_ ](quota|balance|credits)|billing_hard_limit|credit balance is too low|credits are depleted"
+    r"|spend(ing)? (cap|limit)|(Requests|Tokens)\w*PerDay|tokens per day|\blimit: 0\b",
+    re.IGNORECASE,
+)
 # What providers call the errors that the same request would meet again.
 _LASTING = re.compile(
     r"invalid|validation|bad_?request|authenticat|permission|denied|not_?found|too_large|quota|billing|policy|filter",
@@ -29,10 +39,17 @@ _FIXES = {
 
 
 def is_too_long(error: Exception) -> bool:
-    return isinstance(error, ContextOverflowError) or bool(_TOO_LONG.search(str(error)))
+    """For the model's window, for one request, or for all the tokens that the account may send in a minute."""
+    return isinstance(error, ContextOverflowError) or _status(error) == 413 or bool(_TOO_LONG.search(str(error)))
+
+
+def is_out_of_credit(error: Exception) -> bool:
+    return _status(error) == 402 or bool(_NO_CREDIT.search(f"{error} {_code_in_stream(error)}"))
 
 
 def is_passing(error: Exception) -> bool:
+    if is_out_of_credit(error) or is_too_long(error):
+        return False
     if status := _status(error):
         return status in (408, 409, 429) or status >= 500
     is_broken = any(kind.__name__ in _BROKEN_CONNECTIONS for kind in type(error).__mro__)
@@ -59,6 +76,10 @@ def describe(error: Exception) -> str:
     if type(error) is TimeoutError:
         return "it sent nothing for too long. Raise model_timeout if it is only slow."
     cause = " ".join(error_text(error).split())[:400].rstrip(".") or type(error).__name__
+    if is_out_of_credit(error):
+        return f"{cause}. The account has no credit or quota left. Check its billing, or use another key or model."
+    if is_too_long(error):
+        return f"{cause}."
     if status := _status(error):
         return f"{cause}. {_FIXES.get(status, '')}".strip()
     if _code_in_stream(error) is not None and getattr(error, "body", None):
@@ -76,7 +97,9 @@ def _status(error: Exception) -> int | None:
         response.get("ResponseMetadata", {}).get("HTTPStatusCode") if isinstance(response, dict) else None
     )  # botocore
     found = (sent, getattr(error, "status_code", None), getattr(error, "code", None))
-    return next((int(str(status)) for status in found if re.fullmatch(r"[45]\d\d", str(status))), None)
+    status = next((int(str(status)) for status in found if re.fullmatch(r"[45]\d\d", str(status))), None)
+    # Gemini's client wraps the error that has the status.
+    return status or (_status(error.__cause__) if isinstance(error.__cause__, Exception) else None)
 
 
 def _code_in_stream(error: Exception) -> str | None:

@@ -17,13 +17,13 @@ class Tokens:
     tier: str | None = None
 
 
-def reported_tokens(chunks: list[Any]) -> Tokens | None:
-    """From each chunk's `usage_metadata`."""
+def reported_tokens(chunks: list[Any], *, are_differences: bool = False) -> Tokens | None:
+    """From each chunk's `usage_metadata`. Gemini's clients give differences, and one may be negative."""
     with_input = [usage for usage in chunks if usage["input_tokens"]]
     if not with_input:
         return None
-    # Only a server that sends running totals counts the input twice.
-    parts = chunks if len(with_input) == 1 else with_input[-1:]
+    # Otherwise, only a server that sends running totals counts the input twice.
+    parts = chunks if are_differences or len(with_input) == 1 else with_input[-1:]
     details: Counter[str] = Counter()
     for usage in parts:
         details.update({key: n for key, n in usage.get("input_token_details", {}).items() if isinstance(n, int)})
@@ -32,7 +32,7 @@ def reported_tokens(chunks: list[Any]) -> Tokens | None:
     read, hour = details[f"{prefix}cache_read"], details["ephemeral_1h_input_tokens"]
     # A client that splits the writes by lifetime may zero their total, or keep it.
     written = max(details[f"{prefix}cache_creation"], details["ephemeral_5m_input_tokens"] + hour)
-    total = with_input[-1]["input_tokens"]
+    total = max(0, sum(usage["input_tokens"] for usage in parts))
     if read + written > total:  # This server leaves them out of the input.
         total += read + written
     return Tokens(total, sum(usage["output_tokens"] for usage in parts), read, written, hour, tier)

@@ -3,9 +3,10 @@
 import asyncio
 import random
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
@@ -14,6 +15,7 @@ from ...configs import PlanfoldError, Settings
 from ...models import load_model
 from ...models.client import Chat
 from ...models.providers import faults
+from ...models.providers.endings import PAUSED
 from ...models.providers.usage import Tokens, reported_tokens
 from ...models.reply import Reply
 from ...models.streaming import Model, Prompt
@@ -26,6 +28,7 @@ from .budgets import Budgets
 
 Listener = Callable[[str], None]
 _SMALLEST_SHARE = 0.001
+_MOST_PAUSES = 5
 
 
 @dataclass
@@ -34,6 +37,7 @@ class Speaker:
 
     model: Model
     prompter: Prompter
+    is_named: bool = False  # Then its client was made with no retries of its own.
     thinks_aloud: bool = False  # Seen to reason with no opening tag, so that its first words prove nothing.
 
 
@@ -42,7 +46,7 @@ def speaker_for(named: Chat | str, settings: Settings) -> Speaker:
     model = Model(load_model(named, settings), settings)
     is_small = settings.model_size == "small" or (settings.model_size == "auto" and model.is_local)
     kind = SmallModelPrompter if is_small else Prompter
-    return Speaker(model, kind(settings, model.window, model.inputs))
+    return Speaker(model, kind(settings, model.window, model.inputs), is_named=isinstance(named, str))
 
 
 def speakers_for(model: Chat | str, settings: Settings) -> dict[Role, Speaker]:
@@ -73,7 +77,28 @@ class ModelCaller:
         """`write` makes the prompt within a share of the window, and `listen` makes a listener for each attempt.
 
         If `keep_partial()`, a reply that breaks off is returned as cut and not tried again: its steps may have started.
+        A turn that the provider pauses is sent back as it came, so that it goes on.
         """
+        paused: list[AIMessage] = []
+
+        def with_paused(prompter: Prompter, share: float) -> Prompt:
+            prompt = write(prompter, share)
+            return replace(prompt, messages=[*prompt.messages, *paused])
+
+        while True:
+            reply = await self._until_answered(role, with_paused, listen, keep_partial, paused)
+            if reply.cut != PAUSED or len(paused) == _MOST_PAUSES:
+                return reply
+            paused.append(reply.last_part)
+
+    async def _until_answered(
+        self,
+        role: Role,
+        write: Callable[[Prompter, float], Prompt],
+        listen: Callable[[], Listener],
+        keep_partial: Callable[[], bool],
+        paused: list[AIMessage],
+    ) -> Reply:
         speaker = self.speakers[role]
         settings = self.settings
         model = speaker.model
@@ -82,9 +107,13 @@ class ModelCaller:
         retries = 0
         async with self.budgets.in_time():
             prompt = write(prompter, share)
-            while error := await self._attempt(role, model, prompt, reply := Reply(listen, waits=speaker.thinks_aloud)):
+            while True:
+                reply = Reply(listen, waits=speaker.thinks_aloud, paused=paused)
+                if not (error := await self._attempt(role, model, prompt, reply)):
+                    break
                 cause = faults.describe(error)
-                if self.leaves_errors:
+                # Hooks expect only the errors that a client's own retries could not get past.
+                if self.leaves_errors and not (speaker.is_named and faults.is_passing(error)):
                     raise error
                 if keep_partial():
                     reply.cut = "the connection to the model broke"
@@ -98,6 +127,8 @@ class ModelCaller:
                 delay = faults.retry_after(error) or settings.retry_backoff * 2**retries * random.uniform(1, 1.25)
                 may_pass = (reply.has_begun or faults.is_passing(error)) and delay <= max(60, settings.model_timeout)
                 if not may_pass or (retries := retries + 1) > settings.model_retries:
+                    if self.leaves_errors:
+                        raise error
                     raise PlanfoldError(f"The model '{(reply.client or model).name}' failed: {cause}") from error
                 await asyncio.sleep(delay)
         speaker.thinks_aloud |= reply.had_unmarked_reasoning
@@ -119,7 +150,8 @@ class ModelCaller:
             call.error = faults.describe(error)
             return error
         finally:
-            reported = reported_tokens(reply.usage)
+            answering = reply.client or model
+            reported = reported_tokens(reply.usage, are_differences=answering.counts_differences)
             tokens = reported or Tokens(estimate if reply.has_begun or not call.error else 0, reply.estimated_tokens)
             call.input_tokens = tokens.input
             call.output_tokens = tokens.output
@@ -127,7 +159,6 @@ class ModelCaller:
             call.cache_write_tokens = tokens.cache_write
             call.estimated = not reported
             call.ended = self.budgets.clock()
-            answering = reply.client or model
             call.model = answering.name
             call.cost = answering.price and answering.price(tokens)
             self.journal.note("call", call.model_dump())
