@@ -69,6 +69,9 @@ def make_parser() -> ArgumentParser:
     report.add_argument("id", metavar="ID", nargs="?", help="a run's id, or a file from --json (default: the latest)")
     report.add_argument("-o", "--report", metavar="FILE", default="run.html", help="default: run.html")
 
+    summary = "play logged conversations through Planfold, and make no write"
+    command("compare", "compare_command:compare_log", summary, _comparing, _sources, _model, _json)
+
     serve = command("serve", "serve:serve", "offer the tools to any MCP client, as two tools", _sources)
     serve.add_argument("--http", action="store_true", help="serve streamable HTTP, not stdio")
     serve.add_argument("--host", default="127.0.0.1", help="any but loopback needs PLANFOLD_TOKEN (default: 127.0.0.1)")
@@ -104,6 +107,18 @@ def _model(parser: ArgumentParser) -> None:
 def _running(parser: ArgumentParser) -> None:
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask before writes")
     parser.add_argument("--report", metavar="FILE", help="also write the run as one HTML page")
+
+
+def _comparing(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("log", metavar="LOG", help="JSON Lines of LangChain or OpenAI messages, or a LangGraph SQLite checkpoint file")
+    add("-n", type=_positive, metavar="N", help="only the first N conversations")
+    add("--jobs", type=_positive, default=4, metavar="N", help="turns at once (default: 4)")
+    add("--live-reads", action="store_true", help="make the declared reads that the log lacks")
+    add("--max-cost", metavar="DOLLARS", help="start no turn once the whole comparison has cost this much")
+    add("--system-prompt", metavar="FILE", help="for conversations that are logged without one")
+    add("--report", metavar="FILE", default="compare.html", help="the HTML page (default: compare.html)")
+    add("--results", metavar="FILE", help="where finished turns are kept (default: the data folder)")
 
 
 def _rows(parser: ArgumentParser) -> None:
