@@ -36,7 +36,7 @@ def load_model(model: str | _Chat, settings: Settings | None = None) -> BaseChat
 
     from langchain.chat_models import init_chat_model
 
-    given = _openai_options(settings, options) if provider == "openai" else options
+    given: dict[str, Any] = _openai_options(settings, options) if provider == "openai" else options
     if provider in _NO_RETRIES and not options.keys() & {"retries", "config"}:
         given = {"max_retries": _NO_RETRIES[provider]} | given
     try:

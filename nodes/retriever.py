@@ -11,6 +11,7 @@ from langgraph.types import Overwrite
 from ..configs import UsageError
 from ..models.streaming import Prompt
 from ..plan.saved import read_saved
+from ..prompts.attachments import content_attachments
 from ..prompts.situation import last_request
 from ..retrieval.finder import Need
 from ..runtime.execution.call_log import calls_of_an_earlier_run, last_reply, without_calls
@@ -43,7 +44,7 @@ async def retriever(node: NodeContext) -> Update:
         if draft:
             return update | {"draft": draft.model_dump()}
     run = node.run
-    if not run.plans and node.plan_cache and (cached := await node.plan_cache.find(run.request)):
+    if run.request and not run.plans and node.plan_cache and (cached := await node.plan_cache.find(run.request)):
         draft, tools = cached
         run.planning.origin = "cache"
         _offer(node, dict.fromkeys(tools, "a cached plan uses it"))
@@ -122,7 +123,7 @@ async def _closing_messages(node: NodeContext) -> list[BaseMessage]:
 
 def _request_text(request: BaseMessage | None, *, may_be_empty: bool) -> str:
     text = request.text.strip() if request else ""
-    if not (text or may_be_empty):
+    if not (text or may_be_empty or content_attachments(request)):
         raise UsageError("The request is empty. Send a user message that says what you want.")
     if len(text) > MAX_REQUEST_CHARS:
         raise UsageError(f"The request is over {MAX_REQUEST_CHARS:,} characters. Give long text to a tool instead.")

@@ -68,6 +68,11 @@ def is_declined(cut: str | None) -> bool:
     return bool(cut and cut.startswith((_REFUSED, _FILTERED)))
 
 
+def is_providers_doing(cut: str | None) -> bool:
+    """As opposed to a limit on tokens, or a budget."""
+    return is_declined(cut) or bool(cut and cut.startswith("the provider"))
+
+
 async def until_finished(chunks: AsyncGenerator[BaseMessage, None]) -> AsyncGenerator[BaseMessage, None]:
     """For a client that takes a stream which just ends for a whole reply."""
     has_ended = False

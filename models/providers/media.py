@@ -159,7 +159,8 @@ def _name_documents(contents: list[list[Any]]) -> None:
                 copies += 1
                 name = f"{stem} ({copies})"
             taken.add(name.lower())
-            content[place] = media | {"name": name}
+            if name != given.get("name"):
+                content[place] = media | {"name": name}
         if files and not any(isinstance(block, str) or block.get("text", "").strip() for block in content):
             content.append({"type": "text", "text": "[Attached]"})
 

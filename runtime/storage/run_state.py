@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ...models.providers.endings import is_declined
+from ...models.providers.endings import is_providers_doing
 from ...plan.schedule.report import Origin, PlanReport
 from ...prompts.exchanges import Exchange
 from .draft import Draft, new_id
@@ -135,5 +135,5 @@ class RunState(BaseModel):
             ending.is_worded_by_model = True
         elif not draft.cut:
             ending.halt = ending.halt or "The model's answer was empty."
-        elif is_declined(draft.cut):
+        elif is_providers_doing(draft.cut):
             ending.halt = ending.halt or f"There is no answer, because {draft.cut}."

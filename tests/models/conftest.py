@@ -15,7 +15,7 @@ def _dialects():
 @pytest.fixture
 def dialects(_dialects, monkeypatch):
     """What every provider's client reaches."""
-    _dialects.replies, _dialects.requests = [], []
+    _dialects.replies, _dialects.requests, _dialects.refusals = [], [], []
     use_bedrock(monkeypatch, _dialects.url)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{_dialects.url}/v1")
     for name in ("ANTHROPIC_BASE_URL", "OLLAMA_HOST", "GOOGLE_GEMINI_BASE_URL"):

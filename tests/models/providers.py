@@ -6,8 +6,10 @@ import struct
 import zlib
 
 from starlette.applications import Starlette
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+
+from tests.models.rules import broken_rule
 
 AWS_STREAM = "application/vnd.amazon.eventstream"
 
@@ -24,7 +26,9 @@ class Providers:
             "/model/{id}/converse-stream": self._converse,
             "/model/{id}/invoke-with-response-stream": self._invoke,
         }
-        self.app = Starlette(routes=[Route(path, handle, methods=["POST"]) for path, handle in handlers.items()])
+        self.app = Starlette(
+            routes=[Route(path, _strict(handle), methods=["POST"]) for path, handle in handlers.items()]
+        )
 
     async def _reply(self, sent):
         self.requests.append(await sent.json())
@@ -67,6 +71,21 @@ class Providers:
         details = [{"ttl": ttl, "inputTokens": n} for ttl, n in self.lifetimes.items()]
         usage = {f"{name}Tokens": n for name, n in counts.items()} | {"cacheDetails": details}
         return converse_stream(await self._reply(sent), usage)
+
+
+def _strict(handle):
+    async def checked(sent):
+        rule = broken_rule(sent.url.path, await sent.json())
+        return failure(400, rule) if rule else await handle(sent)
+
+    return checked
+
+
+def failure(status, message, code=None):
+    """In a form that every provider's client reads."""
+    error = {"message": message, "type": code or "error", "code": code or status}
+    kind = "ThrottlingException" if status == 429 else "ValidationException"
+    return JSONResponse({"error": error, "message": message}, status, {"x-amzn-errortype": kind})
 
 
 def converse_stream(text, usage):

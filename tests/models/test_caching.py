@@ -20,6 +20,7 @@ from planfold.models.streaming import Model, Prompt
 from planfold.runtime.execution.budgets import Budgets
 from planfold.runtime.storage.usage import usage
 from tests.helpers import request
+from tests.models.media import image
 from tests.models.providers import Providers, use_bedrock
 from tests.sources.helpers import serving
 
@@ -56,7 +57,7 @@ def openai_at(server, base_url="https://api.openai.com/v1", **options):
         "http_client": httpx2.Client(transport=transport, trust_env=False),
         "http_async_client": httpx2.AsyncClient(transport=transport, trust_env=False),
     }
-    return ChatOpenAI(model="gpt-5.6", base_url=base_url, stream_usage=True, **clients, **options)
+    return ChatOpenAI(base_url=base_url, stream_usage=True, **clients, **{"model": "gpt-5.6"} | options)
 
 
 def look() -> str:
@@ -195,6 +196,29 @@ def test_openai_gets_a_key_that_follows_the_system_message_and_no_mark(server):
     assert not any(map(marks, server.requests))
 
 
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [
+        ({}, 1),
+        ({"model_kwargs": {"prompt_cache_key": "mine"}}, 1),
+        ({"model": "gpt-5.5"}, 0),
+        ({"extra_body": {"prompt_cache_options": {"mode": "explicit"}}}, 0),
+    ],
+)
+def test_newer_gpts_get_a_breakpoint_after_the_system_message(server, options, count):
+    run(server, openai_at(server, **options))
+    for sent in server.requests:
+        assert [json.dumps(part).count("prompt_cache_breakpoint") for part in (sent, sent["messages"][0])] == [
+            count
+        ] * 2
+
+
+def test_so_they_do_through_the_responses_api(dialects):
+    dialects.replies = ["Yes."]
+    sent = send(dialects, openai_at(dialects, use_responses_api=True), conversation("Rules.", "One."))
+    assert sent["input"][0]["content"][-1]["prompt_cache_breakpoint"] == {"mode": "explicit"}
+
+
 @pytest.mark.parametrize("field", ["model_kwargs", "extra_body"])
 def test_a_callers_key_is_kept(server, field):
     run(server, openai_at(server, **{field: {"prompt_cache_key": "mine"}}))
@@ -254,8 +278,7 @@ def test_marks_in_bedrocks_own_options_are_counted(server):
 
 
 def test_an_image_is_marked_only_where_that_is_safe(server):
-    image = {"type": "image", "base64": "aGk=", "mime_type": "image/png"}
-    messages = [HumanMessage([{"type": "text", "text": "What is it?"}, image])]
+    messages = [HumanMessage([{"type": "text", "text": "What is it?"}, image(8, 8)])]
     assert marks(send(server, CLAUDE, messages)) == {(0, 0): CONTROL}
     assert marks(send(server, CONVERSE, messages)) == {(0, 1): POINT}
 

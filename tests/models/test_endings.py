@@ -20,6 +20,7 @@ STOPS = [
     ("invoke", {"reason": "refusal"}, "refused"),
     ("gemini", {"reason": "SAFETY"}, "content filter"),
 ]
+UNKNOWN = [(dialect, {"reason": "eclipse"}, "eclipse") for dialect in ("openai", "anthropic", "converse", "ollama")]
 ERRORS = [
     ("openai", "server_error", "invalid_request_error"),
     ("openai", 502, 400),
@@ -35,8 +36,7 @@ ERRORS = [
 
 def run(server, dialect, replies, is_async=False, **settings):
     server.replies, paid = replies, []
-    name, options = MODELS[dialect]
-    options = options | ({"base_url": server.url} if dialect == "gemini" else {})
+    name, options = server.named(dialect)
     settings = Settings(model_options=options, retry_backoff=0, **settings)
     agent = create_agent(name, [tool(lambda: paid.append(1), "write", "pay")], settings=settings)
     return (asyncio.run(agent.ainvoke(request())) if is_async else agent.invoke(request()))["run"] | {"paid": paid}
@@ -48,7 +48,7 @@ def test_a_plan_that_was_stopped_makes_no_write(dialects, dialect, ending, cause
     assert (record["paid"], record["status"]) == ([], "failed") and cause in record["answer"]
 
 
-@pytest.mark.parametrize(("dialect", "ending", "cause"), STOPS)
+@pytest.mark.parametrize(("dialect", "ending", "cause"), STOPS + UNKNOWN)
 def test_an_answer_that_was_stopped_says_so(dialects, dialect, ending, cause):
     answer = run(dialects, dialect, [Ending("The first step is to", **ending)])["answer"]
     assert answer.startswith("The first step is to") and "not whole" in answer and cause in answer
