@@ -34,6 +34,8 @@ def read_messages(entries: Any) -> list[BaseMessage]:
             messages.append(_message(_fields(entry)))
         except UnreadableError as error:
             raise UnreadableError(f"in message {number}, {error}") from None
+        except KeyError as error:
+            raise UnreadableError(f'message {number} lacks "{error.args[0]}"') from None
         except (ValueError, AttributeError, LookupError, TypeError):
             raise UnreadableError(f"message {number} is not a LangChain or OpenAI chat message") from None
     return messages
@@ -62,7 +64,9 @@ def _fields(entry: Any) -> dict[str, Any]:
 
 
 def _message(fields: dict[str, Any]) -> BaseMessage:
-    named = fields.get("role") or fields["type"]
+    named = fields.get("role") or fields.get("type")
+    if not isinstance(named, str):
+        raise UnreadableError('there is no "role" or "type"')
     role = named.strip().lower().removesuffix("chunk").removesuffix("message")
     content = fields.get("content")
     message_id = fields["id"] if isinstance(fields.get("id"), str) else None
@@ -122,7 +126,9 @@ def _calls(fields: dict[str, Any]) -> list[ToolCall]:
 
 def _call(call: dict[str, Any]) -> ToolCall:
     function = call.get("function") or call
-    name = function["name"]
+    name = function.get("name")
+    if not isinstance(name, str) or not name:
+        raise UnreadableError("a tool call has no name")
     args = function["args"] if "args" in function else function["arguments"]
     if isinstance(args, str):
         try:

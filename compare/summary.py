@@ -27,6 +27,8 @@ def summarise(turns: Iterable[tuple[int, dict[str, Any]]]) -> dict[str, Any]:
             verdicts[turn["verdict"]] += 1
             reasons.setdefault(turn["verdict"], turn["reason"])
             counts["without_writes"] += turn["verdict"] == "same" and not turn["has_writes"]
+            is_idle = bool(turn["log"]["calls"]) and not turn["planfold"]["calls"]
+            counts["without_calls"] += turn["verdict"] == "same" and is_idle
             kinds.update(difference["kind"] for difference in turn["differences"])
             undeclared.update(difference["tool"] for difference in turn["differences"] if difference["undeclared"])
         billed = [turn for turn in conversation if turn["verdict"] in _BILLED]
@@ -45,6 +47,7 @@ def summarise(turns: Iterable[tuple[int, dict[str, Any]]]) -> dict[str, Any]:
         "shares": {verdict: share(count, played) for verdict, count in verdicts.items()},
         "first_reasons": {verdict: reasons.get(verdict) for verdict in ("failed", "not comparable")},
         "same_without_writes": counts["without_writes"],
+        "same_without_the_reads": counts["without_calls"],
         "differences": dict(kinds),
         "undeclared_differences": undeclared.total(),
         "undeclared_tools": [tool for tool, _ in undeclared.most_common(_MOST_NAMED)],

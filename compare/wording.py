@@ -39,6 +39,8 @@ def _writes(summary: dict[str, Any]) -> Iterator[str]:
     verdicts = summary["verdicts"]
     idle = summary["same_without_writes"]
     yield f"The writes are the same in {_share(summary, 'same')}." + f" {idle:,} of those had none." * bool(idle)
+    if count := summary["same_without_the_reads"]:
+        yield f"In {_turns(count)} of those, Planfold called no tool where the log has reads. Check its answers there."
     if verdicts["differs"]:
         kinds = ", ".join(f"{count:,} {_KINDS[kind]}" for kind, count in summary["differences"].items())
         yield f"Planfold differs in {_share(summary, 'differs')}. Writes: {kinds}."
@@ -54,7 +56,7 @@ def _writes(summary: dict[str, Any]) -> Iterator[str]:
         yield (
             f"Most differences are calls of tools that declare no effect ({', '.join(summary['undeclared_tools'])}), "
             'which count as writes. For each that changes nothing, add my_tool.metadata = {"effect": "read"}, '
-            'or "effect": "read" to its description.'
+            'or "effect": "read" to its entry in a file of descriptions.'
         )
 
 
