@@ -4,11 +4,13 @@ python -m benchmarks.documents [--rows N] [--pdfs N]
 """
 
 import argparse
+import csv
 import json
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from datetime import date, timedelta
 from decimal import Decimal
@@ -28,9 +30,9 @@ from planfold.tools import load_tools
 from planfold.tools.sources.formats.process import PARSER
 parses, parse = [], PARSER.parse
 PARSER.parse = lambda *args: parses.append(1) or parse(*args)
-started = time.perf_counter()
+started, cpu = time.perf_counter(), time.process_time()
 out = create_agent(ScriptedModel([sys.argv[2]]), load_tools(sys.argv[1])).invoke({"messages": [("user", "Go")]})
-print(json.dumps([time.perf_counter() - started, len(parses), out["messages"][-1].text]))
+print(json.dumps([time.perf_counter() - started, time.process_time() - cpu, len(parses), out["messages"][-1].text]))
 """
 
 
@@ -80,6 +82,18 @@ def summing_plan(name: str) -> str:
     return f'rows = read_table("{name}")\nanswer(sum(r["amount"] for r in rows if r["kind"] == "travel"))'
 
 
+def plain_sum_seconds(path: Path, total: Decimal) -> float:
+    """The CPU time of the same sum by `csv` and `Decimal`, at its best of three."""
+    times = []
+    for _ in range(3):
+        started = time.process_time()
+        with path.open(encoding="utf-8", newline="") as file:
+            found = sum(Decimal(row["amount"]) for row in csv.DictReader(file) if row["kind"] == "travel")
+        times.append(time.process_time() - started)
+        assert found == total
+    return min(times)
+
+
 def write_leases(folder: Path, count: int) -> None:
     folder.mkdir()
     for number in range(count):
@@ -91,12 +105,14 @@ def write_leases(folder: Path, count: int) -> None:
         (folder / f"lease-{number}.pdf").write_bytes(make_pdf(pages))
 
 
-def measured(label: str, source: Path, plan: str, expected: str) -> list[str]:
+def measured(label: str, source: Path, plan: str, expected: str) -> tuple[list[str], float]:
+    """The table's row, and the CPU time of the quicker run."""
     environment = os.environ | {"PLANFOLD_CACHE_DIR": str(source.parent / "cache")}
     command = [sys.executable, "-c", RUN, str(source), plan]
     runs = [json.loads(subprocess.check_output(command, env=environment)) for _ in range(2)]
-    is_right = all(answer == expected for _, _, answer in runs)
-    return [label, *(f"{seconds:.1f} s, {parses:,} parsed" for seconds, parses, _ in runs), "yes" if is_right else "no"]
+    is_right = all(answer == expected for *_, answer in runs)
+    cells = [f"{seconds:.1f} s, {parses:,} parsed" for seconds, _, parses, _ in runs]
+    return [label, *cells, "yes" if is_right else "no"], min(cpu for _, cpu, _, _ in runs)
 
 
 def main() -> None:
@@ -108,13 +124,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name in "expenses.csv", "expenses.xlsx":
             total = write_expenses(path := Path(scratch, name), options.rows)
-            results.append(
-                measured(f"Sum {options.rows:,} rows of `{path.suffix}`", path, summing_plan(name), str(total))
-            )
+            row, cpu = measured(f"Sum {options.rows:,} rows of `{path.suffix}`", path, summing_plan(name), str(total))
+            results.append(row)
+            if path.suffix == ".csv":
+                plain = plain_sum_seconds(path, total)
+                ratio = f"{cpu:.2f} s, against {plain:.2f} s by `csv` and `Decimal`: {cpu / max(plain, 1e-6):.0f} times"
         write_leases(folder := Path(scratch, "leases"), options.pdfs)
         plan = f'answer(search_documents("u{options.pdfs - 1}").split(",")[0])'
-        results.append(measured(f"Search {options.pdfs:,} PDFs", folder, plan, f"lease-{options.pdfs - 1}.pdf"))
+        row, _ = measured(f"Search {options.pdfs:,} PDFs", folder, plan, f"lease-{options.pdfs - 1}.pdf")
+        results.append(row)
     print(table(["Plan", "First run", "Second run", "Right answer"], results))
+    print(f"\nCPU time of the CSV sum: {ratio}.")
 
 
 if __name__ == "__main__":

@@ -11,8 +11,10 @@ def as_written(number: Any) -> Any:
 
 
 def _taking_floats(name: str) -> Callable[..., Any]:
+    plain = getattr(Decimal, name)
+
     def method(self: "Amount", *others: Any, **named: Any) -> Any:
-        result = getattr(Decimal, name)(self, *map(as_written, others), **named)
+        result = plain(self, *map(as_written, others), **named)
         return Amount(result) if type(result) is Decimal else result
 
     return method

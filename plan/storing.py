@@ -7,13 +7,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from itertools import chain
+from json.encoder import encode_basestring_ascii
+from operator import itemgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import orjson
 
 from ..configs.amounts import Amount
+from ..configs.collector import collector_paused
 from .values import JsonText, LocalTime, StableFrozenSet, StableSet, to_json, type_name
+
+_MANY_ROWS = 100
 
 
 class UnstorableError(ValueError):
@@ -27,7 +33,22 @@ def dump_value(value: Any) -> str:
             plain = orjson.dumps(value, option=orjson.OPT_PASSTHROUGH_SUBCLASS)
             if b'"$"' not in plain and _survives_json(value):
                 return plain.decode()
-    return json.dumps(_tag(value))
+    return (type(value) is list and _dump_table(value)) or json.dumps(_tag(value))
+
+
+def _dump_table(rows: list[Any]) -> str | None:
+    """The same text, a column at a time, for many rows with the same names. None for any other list."""
+    if len(rows) < _MANY_ROWS or set(map(type, rows)) != {dict}:
+        return None
+    names = tuple(rows[0])
+    if set(map(type, names)) != {str} or "$" in names or not all(map(names.__eq__, map(tuple, rows))):
+        return None
+    columns = [list(map(itemgetter(name), rows)) for name in names]
+    if not _CELL_WRITERS.keys() >= set(map(type, chain.from_iterable(columns))):
+        return None
+    written = [[_CELL_WRITERS[type(cell)](cell) for cell in cells] for cells in columns]
+    form = "{" + ", ".join(json.dumps(name).replace("%", "%%") + ": %s" for name in names) + "}"
+    return "[" + ", ".join([form % cells for cells in zip(*written, strict=True)]) + "]"
 
 
 def _survives_json(value: list[Any] | dict[Any, Any]) -> bool:
@@ -38,8 +59,13 @@ def _survives_json(value: list[Any] | dict[Any, Any]) -> bool:
 
 def load_value(text: str) -> Any:
     if '"$"' in text:
-        return json.loads(text, object_hook=lambda entry: _UNTAG[entry["$"]](entry["v"]) if "$" in entry else entry)
+        with collector_paused():
+            return json.loads(text, object_hook=_untag)
     return json.loads(text)
+
+
+def _untag(entry: dict[str, Any]) -> Any:
+    return _UNTAG[entry["$"]](entry["v"]) if "$" in entry else entry
 
 
 def _tag(value: Any) -> Any:
@@ -87,6 +113,17 @@ def _tag_dict(value: dict[Any, Any]) -> Any:
     return {"$": "defaultdict", "v": [factory.__name__, pairs]}
 
 
+_CELL_WRITERS: dict[type, Callable[[Any], str]] = {
+    str: encode_basestring_ascii,
+    int: repr,
+    float: json.dumps,
+    bool: json.dumps,
+    type(None): lambda _: "null",
+    Amount: '{{"$": "Amount", "v": "{!s}"}}'.format,
+    Decimal: '{{"$": "Decimal", "v": "{!s}"}}'.format,
+    date: '{{"$": "date", "v": "{!s}"}}'.format,
+    **dict.fromkeys((datetime, time, timedelta), lambda moment: json.dumps(_tag(moment))),
+}
 _FACTORIES: dict[str, Any] = {kind.__name__: kind for kind in (list, dict, set, int, float, str, Decimal, Counter)}
 _UNTAG: dict[str, Callable[[Any], Any]] = {
     **{kind.__name__: kind for kind in (dict, OrderedDict, tuple, Decimal, Amount, ZoneInfo, timezone)},

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from langchain_core.runnables import ensure_config
 from langchain_core.tools import BaseTool
 
+from ...configs.collector import collector_paused
 from ...configs.errors import UsageError
 from ...configs.links import REMARKS_KEY
 from ..builtin import documents
@@ -126,7 +127,8 @@ def _table_tool(library: Library, tables: list[str], source: str) -> BaseTool:
         try:
             sheets = documents.read_sheets(library.path(name))
             chosen = rows.choose(sheets, sheet)
-            table = rows.read_rows(chosen, header_row, decimal, day_first, totals)
+            with collector_paused():
+                table = rows.read_rows(chosen, header_row, decimal, day_first, totals)
         except Unreadable as cause:
             raise ToolError(f"{name!r} cannot be read: {cause}.") from None
         except TableError as error:

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from .dates import doubt_about, read_date
-from .numbers import Number, is_code, read_number
+from .numbers import Number, has_code, read_number, read_plain_numbers
 from .sheets import TableError
 
 _MISSING = frozenset(("", "-", "–", "—", "n/a", "na", "nan", "null", "none", "#n/a"))
+_LONGEST = 60  # A text of this length is not a number or a date.
 _DIGIT = re.compile(r"\d")
 _DOTTED = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _IP_ADDRESS = re.compile(r"[12]?[0-9]{1,2}(?:\.[12]?[0-9]{1,2}){3}")
@@ -31,6 +33,7 @@ class _Column:
     """Of each text that is a number or a date, its value by the first convention and by the second."""
     remark: str = ""
 
+    @cached_property
     def proofs(self) -> dict[int, str]:
         """For each convention, a cell that only it can read."""
         return {int(one[0] is None): text for text, one in self.readings.items() if one[0] is None or one[1] is None}
@@ -49,7 +52,7 @@ def typed(
         read = list(map(_kept_apart, read))
     read = [_unless_doubtful(column, is_said_to_be_dates=day_first is not None) for column in read]
     given = {"number": ".,".index(decimal) if decimal else None, "date": None if day_first is None else 1 - day_first}
-    proven = {kind: {way for one in read if one.kind == kind for way in one.proofs()} for kind in _QUESTIONS}
+    proven = {kind: {way for one in read if one.kind == kind for way in one.proofs} for kind in _QUESTIONS}
     values = [_values(one, _convention(one, given.get(one.kind), proven, lines, delimiter)) for one in read]
     return values, [one.remark for one in read if one.remark]
 
@@ -60,8 +63,10 @@ def _read(name: str, cells: Sequence[Any]) -> _Column:
     if texts and all(text.lower() in _TRUTHS for text in texts):
         return _Column(name, cells, "truth", {text: (_TRUTHS[text.lower()],) * 2 for text in texts})
     natives = sum(type(cell) is not str for cell in distinct)
-    with_digits = [text for text in texts if len(text) < 60 and _DIGIT.search(text)]
-    if any(map(is_code, with_digits)) or (with_digits and all(map(_IP_ADDRESS.fullmatch, with_digits))):
+    if texts and max(map(len, texts)) < _LONGEST and (plain := read_plain_numbers(texts)):
+        return _Column(name, cells, "number", plain)
+    with_digits = [text for text in texts if len(text) < _LONGEST and _DIGIT.search(text)]
+    if has_code(with_digits) or (with_digits and all(map(_IP_ADDRESS.fullmatch, with_digits))):
         return _Column(name, _as_text(cells))
     for kind, reader in ("number", read_number), ("date", read_date):
         if not any(map(reader, with_digits[:: 1 + len(with_digits) // 200])):
@@ -115,8 +120,8 @@ def _convention(
     if column.kind not in _QUESTIONS:
         return 0
     question, options = _QUESTIONS[column.kind]
-    proofs = column.proofs()
-    doubts = [text for text, one in column.readings.items() if None not in one[:2] and one[0] != one[1]]
+    proofs = column.proofs
+    doubts = [text for text, one in column.readings.items() if _is_ambiguous(one)]
     if not doubts:
         return 0
     if len(proofs) == 1:
@@ -129,6 +134,11 @@ def _convention(
         return 0  # Where commas divide the cells, a point is the standard decimal mark.
     mixed = f", and the column has both {' and '.join(map(place, proofs.values()))}" if proofs else ""
     raise TableError(f"In column {column.name!r}, {place(doubts[0])} may have {question}{mixed}. Pass {options}.")
+
+
+def _is_ambiguous(reading: Any) -> bool:
+    # By identity, as a Decimal is slow to compare with None.
+    return reading[1] is not None and reading[0] is not None and reading[0] != reading[1]
 
 
 def _values(column: _Column, way: int) -> list[Any]:

@@ -16,7 +16,8 @@ from .sheets import Sheet, TableError, column_letters
 _SAMPLE_ROWS = 200
 _PREAMBLE_ROWS = 30
 _COMMENT = re.compile(r"```|#|[^:]{1,30}: ")
-_RULE = re.compile(r"[-=_`]{3,}")
+_RULE_MARKS = "-=_`"
+_RULE = re.compile(f"[{_RULE_MARKS}]{{3,}}")
 Line = tuple[int, list[Any]]  # A row's number in the file, and its cells.
 
 
@@ -50,6 +51,8 @@ def _is_all_labels(row: list[Any]) -> bool:
 
 def _is_blank(row: list[Any]) -> bool:
     """Empty, or a line that is drawn across the table."""
+    if row and type(row[0]) is str and row[0][:1] not in _RULE_MARKS:  # As in nearly every record.
+        return False
     return all(cell == "" or (type(cell) is str and _RULE.fullmatch(cell)) for cell in row)
 
 
@@ -81,15 +84,18 @@ def find_table(sheet: Sheet, header_row: int | None) -> Layout:
             )
         asides += [Aside(number, "a second table") for number, _ in body[second:]]
         body = body[:second]
-    if sheet.delimiter and header and (wide := next((n for n, row in body if any(row[len(header) :])), None)):
+    widths = {len(row) for _, row in body}
+    width = max([len(header), *widths])
+    may_overflow = sheet.delimiter and 0 < len(header) < width
+    if may_overflow and (wide := next((n for n, row in body if any(row[len(header) :])), None)):
         raise TableError(
             f"Row {wide} has more cells than the header in row {top}. "
             f"Put quotation marks around a cell that holds {sheet.delimiter!r}, or pass another header_row."
         )
-    width = max([len(header), *(len(row) for _, row in body)])
     header += [""] * (width - len(header))
-    for _, row in body:
-        row += [""] * (width - len(row))
+    if widths != {width}:
+        for _, row in body:
+            row += [""] * (width - len(row))
     used = [index for index in range(width) if header[index] or any(row[index] != "" for _, row in body)]
     if len(used) < width:
         body = [(number, [row[index] for index in used]) for number, row in body]
@@ -104,10 +110,11 @@ def _without_repeats(body: list[Line], header: list[Any], top: int) -> list[Line
 
     names = folded(header)
     kept = []
-    for number, row in body:
-        first = next(cell for cell in row if cell != "")
+    for line in body:
+        number, row = line
+        first = row[0] if row[0] != "" else next(cell for cell in row if cell != "")
         if str(first).casefold() not in names or sorted(folded(row)) != sorted(names):
-            kept.append((number, row))
+            kept.append(line)
         elif folded(row) != names:
             raise TableError(
                 f"Row {number} repeats the header of row {top} in another order. "
@@ -236,6 +243,8 @@ def _holds_units(row: list[Any], below: list[Any]) -> bool:
 
 def _second_table(body: list[Line]) -> int | None:
     """After an empty row, names in a column that has values both above and below."""
+    if not body or body[-1][0] - body[0][0] < len(body):  # No row is skipped.
+        return None
     last_full, is_apart = None, False
     for index, (number, row) in enumerate(body[:-1]):
         is_apart = is_apart or (index > 0 and number - body[index - 1][0] > 1)

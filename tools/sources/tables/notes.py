@@ -13,8 +13,8 @@ _SAMPLE_ROWS = 1000
 
 def find_notes(lines: list[Line], banners: set[int]) -> list[Aside]:
     """`banners` holds the rows that are one cell, merged across columns."""
-    full = [(number, row) for number, row in lines if len(row) - row.count("") > 1 and not _NOTE.match(str(row[0]))]
-    if not full:
+    full = [line for line in lines if len(row := line[1]) - row.count("") > 1 and not _NOTE.match(str(row[0]))]
+    if len(full) in (0, len(lines)):
         return []
     end = full[-1][0]
     numbers = {number for number, _ in lines}

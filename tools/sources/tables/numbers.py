@@ -35,16 +35,29 @@ class Number(NamedTuple):
     unit: str = ""
 
 
+def has_code(texts: list[str]) -> bool:
+    return any(map(_CODE.fullmatch, texts))
+
+
 def is_code(text: str) -> bool:
     """An id or a telephone number, which would lose its leading zero or plus."""
     return bool(_CODE.fullmatch(text))
+
+
+def read_plain_numbers(texts: list[str]) -> dict[str, Number] | None:
+    """What `read_number` gives for each, if all are written as programs write them."""
+    return dict(zip(texts, map(_plain, texts), strict=True)) if all(map(_PLAIN.fullmatch, texts)) else None
+
+
+def _plain(text: str) -> Number:
+    return Number(Decimal(text), None) if "." in text else Number(whole := int(text), whole)
 
 
 def read_number(text: str) -> Number | None:
     if not text.isascii() and not re.search("[²³¹⁰-₉]", text):  # Full-width digits, but 5² is not 52.
         text = unicodedata.normalize("NFKC", text)
     if _PLAIN.fullmatch(text):
-        return Number(Decimal(text), None) if "." in text else Number(int(text), int(text))
+        return _plain(text)
     is_bracketed = text.startswith("(") and text.endswith(")")  # An accountant's minus.
     if not (found := _WRITTEN.fullmatch(text[1:-1] if is_bracketed else text)):
         return None

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import repeat
 from typing import Any
 
 from ....configs.amounts import Amount
@@ -73,7 +74,7 @@ def read_rows(
             )
     values, on_types = typed(dict(columns), numbers, sheet.delimiter, decimal, day_first)
     values = [[Amount(cell) if type(cell) is Decimal else cell for cell in column] for column in values]
-    rows = [dict(zip(layout.names, row, strict=True)) for row in zip(*values, strict=True)]
+    rows = list(map(dict, map(zip, repeat(layout.names), zip(*values, strict=True))))
     return Table(rows, remarks + on_types)
 
 
@@ -96,6 +97,8 @@ def _asides(sheet: Sheet, layout: Layout, totals: str | None) -> list[Aside]:
 
 
 def _without(lines: list[Line], asides: list[Aside]) -> list[Line]:
+    if not asides:
+        return lines
     numbers = {aside.number for aside in asides}
     return [line for line in lines if line[0] not in numbers]
 

@@ -11,6 +11,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
+from ....configs.collector import collector_paused
 from ..formats.limits import MAX_CELLS, TOO_MANY_CELLS, Unreadable
 
 _DELIMITERS = "\t;,|"  # The first wins a tie: commas are common inside the cells of the first two.
@@ -34,6 +35,7 @@ class Sheet:
     delimiter: str = ""
 
 
+@collector_paused()
 def from_workbook(parsed: dict[str, Any], most_rows: int | None = None) -> list[Sheet]:
     """The sheets that hold anything."""
     sheets = [
@@ -51,6 +53,7 @@ def _cell(written: Any) -> Any:
     return written.replace("\u00a0", " ").strip() if type(written) is str else written
 
 
+@collector_paused()
 def from_text(text: str, most_rows: int | None = None) -> Sheet:
     text = text.replace("\u00a0", " ")  # It looks like a space, but a filter would not match it.
     # Files that were joined keep their byte-order marks, and DOS programs end a file with Ctrl-Z.
@@ -61,12 +64,13 @@ def from_text(text: str, most_rows: int | None = None) -> Sheet:
     else:
         delimiter = max(_DELIMITERS, key=lambda candidate: _evenness(text[:_SAMPLE_CHARS], candidate) or -1)
         delimiter = delimiter if delimiter in text[:_SAMPLE_CHARS] else ","
+    cleaned = _unwrapped if '="' in text else str.strip
     rows, cells = [], 0
     try:
         for row in islice(_reader(text, delimiter, strict=True), most_rows):
             if (cells := cells + (len(row) or 1)) > MAX_CELLS:
                 raise Unreadable(TOO_MANY_CELLS)
-            rows.append(list(map(_unwrapped, row)))
+            rows.append(list(map(cleaned, row)))
     except csv.Error as error:
         raise TableError(f"Row {len(rows) + 1} is not valid CSV ({error}). Check its quotation marks.") from None
     return Sheet(rows, delimiter=delimiter)

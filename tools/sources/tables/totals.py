@@ -16,6 +16,7 @@ _TOTAL = (
 )
 _WORDS = rf"(?:{_TOTAL}|average|avg|mean|median|overall)"
 _LABEL = re.compile(rf"(?i)\W{{0,3}}{_WORDS}\b.{{0,60}}|.{{1,60}} {_WORDS}\b\W{{0,3}}(?:\(.{{0,20}}\))?")
+_TWO_LETTERS = re.compile(r"[^\W\d]{2}")  # Each of the words has them, and most ids, amounts and dates have not.
 _ONLY_THE_WORD = re.compile(rf"(?i)\W*{_WORDS}\W*(?:\(.*\))?")
 _ROUNDING = Decimal("0.005")
 _UNLIKE_CHANCE = 3  # Two numbers often add up to the next one, as in 10, 20, 30.
@@ -24,7 +25,7 @@ _UNLIKE_CHANCE = 3  # Two numbers often add up to the next one, as in 10, 20, 30
 def find_totals(lines: list[Line]) -> list[Aside]:
     """The rows that are totals, and those that may be: a firm can be called Total too."""
     texts = {cell for _, row in lines for cell in row if type(cell) is str}
-    labels = set(filter(_LABEL.fullmatch, texts))
+    labels = set(filter(_LABEL.fullmatch, filter(_TWO_LETTERS.search, texts)))
     usual = _usually_filled(lines, labels)
     records = _Records()
     last = next((number for number, row in reversed(lines) if UNCOMPUTED in row or any(map(_amounts, row))), 0)
