@@ -33,7 +33,7 @@ def index(args: Namespace) -> int:
         _write(built, args)
         return 0
     built.build()
-    with_examples = len(built.catalogue) - built._count_without_examples()
+    with_examples = len(built.catalogue) - len(built._without_examples())
     where = built.settings.index_path
     show(f"Indexed {counted(len(built.catalogue), 'tool')}, {with_examples:,} with example requests, in {where}.")
     return 0

@@ -58,8 +58,11 @@ def make_server(index: ToolIndex, settings: Settings, *, allow_writes: bool) -> 
         if not query.strip():
             raise ToolError("The query is empty. Say what you need tools for.")
         choices = await asyncio.to_thread(select, offered, Need(query), settings, None)
-        specs = [index.catalogue.by_name[choice.spec.name] for choice in choices]
-        shown = map(signature, specs)
+        specs = [index.catalogue.by_name[choice.spec.name] for choice in choices if not choice.is_name_only]
+        names = [choice.spec.plan_name for choice in choices if choice.is_name_only]
+        shown = list(map(signature, specs))
+        if names:
+            shown.append(f"# Ask for these by name: {', '.join(names)}")
         return "\n".join([*shown, *source_notes(specs)]) or "No tool is allowed."
 
     @server.tool(description=_RUN, annotations=ToolAnnotations(read_only_hint=not allow_writes))

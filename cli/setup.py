@@ -16,12 +16,10 @@ from ..configs.settings import parse_setting
 from ..retrieval.examples import check_names
 from ..tools.core.catalogue import Catalogue
 from ..tools.loading import load_tools, sources_with_builtins
-from .plain import say
+from .example_advice import suggest_examples
 
 if TYPE_CHECKING:
     from ..retrieval import ToolIndex
-
-_WORTH_EXAMPLES = 100  # From this many tools, example requests make a clear difference.
 
 
 def given_options(args: Namespace) -> dict[str, Any]:
@@ -103,15 +101,4 @@ def prepare(index: "ToolIndex", settings: Settings) -> None:
         model.download()
     if len(index.catalogue) > OFFERED_WHOLE:
         index.build()
-        suggest_examples(index)
-
-
-def suggest_examples(index: "ToolIndex") -> None:
-    from ..retrieval.store import key_of
-
-    if len(index.catalogue) < _WORTH_EXAMPLES or (lacking := index._count_without_examples()) < _WORTH_EXAMPLES:
-        return
-    said = key_of("suggested", *sorted(index.catalogue.by_name))
-    if not index._store.get([said]):
-        say(f"{lacking:,} tools have no example requests. `planfold index` has a model write some, for better ranking.")
-        index._store.put({said: b""})
+        suggest_examples(index, model)

@@ -9,8 +9,9 @@ from ..tools.core.catalogue import Catalogue
 from ..tools.core.signature import signature
 from ..tools.core.spec import ToolSpec
 from .asking import how_to_declare_a_read
+from .example_advice import suggest_examples
 from .plain import one_line, say, show, show_json
-from .setup import open_catalogue, open_index, read_request, read_settings, suggest_examples
+from .setup import open_catalogue, open_index, read_request, read_settings
 
 if TYPE_CHECKING:
     from ..retrieval import ToolIndex

@@ -13,7 +13,7 @@ class RetrievalSettings(BaseModel):
     )
     catalogue_tokens: NonNegativeInt = Field(4000, description="A catalogue up to this size is shown whole.")
     index_tokens: NonNegativeInt = Field(2000, description="A larger one's names are listed, up to this size.")
-    max_tools: PositiveInt = Field(40, description="Most tools retrieved for one plan.")
+    max_tools: PositiveInt = Field(60, description="Most tools retrieved for one plan, whole or by name.")
     tool_tokens: PositiveInt = Field(2000, description="Token budget for the offered tools' signatures.")
     pinned_tools: list[str] = Field([], description="Tools that are always offered.")
     index_path: str | None = Field(None, description="The folder where the tool index is stored.")

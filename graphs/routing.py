@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from ..plan.schedule.report import Origin
 from ..runtime.execution.context import Agent, NodeContext
+from ..runtime.execution.further_tools import GUESSED
 from ..runtime.storage.run_state import RunState
 
 _MOST_ALIKE = 5  # Plans in a row with the same text and the same results.
@@ -112,7 +113,7 @@ def _mend(run: RunState, agent: Agent, *, has_replans: bool) -> None:
     elif (faults or plan.asked_for) and _may_repair(run, agent):
         called = dict.fromkeys(re.findall(r"\b(\w+)\(", plan.text[:100_000]))
         specs = filter(None, map(agent.index.catalogue.by_plan_name.get, called))
-        unshown = [f"`{spec.name}`" for spec in specs if spec.name not in run.retrieval.tools]
+        unshown = [f"`{spec.name}`" for spec in specs if run.retrieval.tools.get(spec.name, GUESSED) == GUESSED]
         reason = "\n".join(faults[:10]) or "It asked for more tools. The nearest are now listed."
         _plan_again(run, "repair", reason, plan.asked_for + plan.unknown_tools + unshown)
     elif faults or plan.asked_for:

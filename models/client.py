@@ -36,6 +36,7 @@ class Prompt:
     tools: list[Any] | None = None  # To bind natively, along with the options.
     is_streamed: bool = True
     is_cached: bool = False  # Whether later prompts will begin with this one, so that writing a cache pays.
+    documented: frozenset[str] | None = None  # The tools whose documentation it has, unless that is all of them.
 
 
 class Client:

@@ -13,7 +13,7 @@ from ..models.streaming import Prompt
 from ..plan.saved import read_saved
 from ..prompts.attachments import content_attachments
 from ..prompts.situation import last_request
-from ..retrieval.finder import Need
+from ..retrieval.finder import Choice, Need
 from ..runtime.execution.call_log import calls_of_an_earlier_run, last_reply, without_calls
 from ..runtime.execution.context import NodeContext
 from ..runtime.execution.graph_state import Update
@@ -78,7 +78,9 @@ def begin(node: NodeContext, saved_plan: str | None, *, may_be_empty: bool = Fal
 
 
 async def offer_tools(node: NodeContext) -> None:
-    _offer(node, await _retrieve(node))
+    choices = [choice for choice in await _retrieve(node) if choice.spec.name not in node.withdrawn_tools]
+    node.run.retrieval.named = [choice.spec.name for choice in choices if choice.is_name_only]
+    _offer(node, {choice.spec.name: choice.why for choice in choices if not choice.is_name_only})
 
 
 def _refuse_open_calls(messages: Sequence[BaseMessage]) -> None:
@@ -130,7 +132,7 @@ def _request_text(request: BaseMessage | None, *, may_be_empty: bool) -> str:
     return text
 
 
-async def _retrieve(node: NodeContext) -> dict[str, str]:
+async def _retrieve(node: NodeContext) -> list[Choice]:
     run = node.run
     speakers = node.speakers
     models = node.models
@@ -155,9 +157,7 @@ async def _retrieve(node: NodeContext) -> dict[str, str]:
         seen=list(run.retrieval.tools),
     )
     select = speakers["planner"].prompter.select_tools
-    choices = await in_thread(select, node.agent.index, need, node.settings, ask if node.agent.has_llm else None)
-    withdrawn = node.withdrawn_tools
-    return {choice.spec.name: choice.why for choice in choices if choice.spec.name not in withdrawn}
+    return await in_thread(select, node.agent.index, need, node.settings, ask if node.agent.has_llm else None)
 
 
 def _offer(node: NodeContext, reasons: dict[str, str]) -> None:

@@ -17,9 +17,11 @@ from ..plan.schedule.dispatcher import Round
 from ..plan.schedule.scheduler import Outcome, Scheduler
 from ..plan.syntax import Step
 from ..prompts.observations import findings
+from ..prompts.rules import UNDOCUMENTED
 from ..runtime.execution.budgets import BudgetSpentError
 from ..runtime.execution.context import NodeContext
 from ..runtime.execution.edited_results import findings_without_edited
+from ..runtime.execution.further_tools import offer_after_a_plan, undocumented
 from ..runtime.execution.graph_state import Update
 from ..runtime.execution.invocation import PlanBegins
 from ..runtime.execution.job_rows import job_rules, note_rows
@@ -106,10 +108,18 @@ class _Reader:
 
     def _close(self, draft: Draft) -> list[Step]:
         if not draft.cut:
-            return self.checker.close()
+            steps = self.checker.close()
+            self._require_documentation(draft)
+            return steps
         # The last line is left unread: half of `delete(id=123)[0]` can be a statement too.
         self.checker.errors.append(PlanError(f"The plan is not whole, because {draft.cut}. Keep it short."))
         return []
+
+    def _require_documentation(self, draft: Draft) -> None:
+        """A name does not say that an amount is in cents. Reads alone may be guessed at, since they change nothing."""
+        tools = undocumented(draft, self.checker)
+        if tools and any(site.is_write for step in self.checker.steps for site in step.sites.values()):
+            self.checker.errors.append(PlanError(UNDOCUMENTED.format(", ".join(tool.plan_name for tool in tools))))
 
 
 async def _next(node: NodeContext) -> Any:
@@ -213,6 +223,10 @@ async def _note_outcome(
     is_generalised = run.planning.origin == "cache" and draft.values and not plan.errors
     if is_generalised and picks_among_rivals(plan.text, run.request, node.catalogue.by_plan_name, tasks):
         plan.answer = None  # The model reads the results instead.
+    guessed = [tool.name for tool in undocumented(draft, checker)]
+    if guessed and not node.agent.dry_run:
+        plan.answer = None  # The model words it, once it has read their documentation.
+    await offer_after_a_plan(node, guessed, outcome)
     own = [task for done in outcome.steps for task in done.tasks]
     is_direct = caller.has_ended or (bool(draft.call_ids and own) and all(map(node.ends_the_run, own)))
     run.ending.ends_with_result = is_direct

@@ -1,6 +1,7 @@
 """Tools as a prompt lists them, and how much of a catalogue stands in every prompt."""
 
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from ..tools.core.spec import ToolSpec
 from .shared_sentences import grouped
 
 _FEWEST_TOKENS = 8  # That a signature takes.
+_FOR_SOURCES = 500
 _CHOICES = {"max_tools", "tool_tokens", "retrieval", "intents"}
 
 
@@ -21,10 +23,11 @@ _CHOICES = {"max_tools", "tool_tokens", "retrieval", "intents"}
 class Overview:
     text: str = ""
     is_whole: bool = False
+    has_all_names: bool = False
 
 
 def overview(specs: Sequence[ToolSpec], settings: Settings) -> Overview:
-    """A small catalogue whole, the names of a medium one, and nothing of a large one."""
+    """A small catalogue whole, the names of a medium one, and the sources of a large one."""
     is_few = len(specs) <= min(OFFERED_WHOLE, settings.max_tools)
     chosen = settings.model_fields_set  # Whoever tunes retrieval wants it used.
     tokens = 0 if chosen & _CHOICES and "catalogue_tokens" not in chosen else settings.catalogue_tokens
@@ -35,8 +38,11 @@ def overview(specs: Sequence[ToolSpec], settings: Settings) -> Overview:
     # The longer list also lifts the system message to the length from which providers cache it.
     for entry in (_outline, lambda spec: spec.plan_name) if len(specs) <= settings.index_tokens else ():
         if estimate_tokens(names := ", ".join(map(entry, specs))) <= settings.index_tokens:
-            return Overview(f"All tools: {names}")
-    return Overview()
+            return Overview(f"All tools: {names}", has_all_names=True)
+    counts = Counter(spec.source for spec in specs)
+    sources = ", ".join(f"{one_line(source)} ({count})" for source, count in counts.items())
+    is_telling = len(counts) > 1 and estimate_tokens(sources) <= min(settings.index_tokens, _FOR_SOURCES)
+    return Overview(f"Sources of tools: {sources}" if is_telling else "")
 
 
 def _outline(spec: ToolSpec) -> str:

@@ -20,7 +20,19 @@ from ..tools.core.signature import signature
 from ..tools.core.spec import ToolSpec
 from .catalogue import Overview, fitting, is_current, key_of, nearest_first, overview, signatures, source_notes
 from .exchanges import Exchange
-from .rules import ASK_PLANNER, DATA_RULE, LLM_RULE, MORE_TOOLS, NO_MORE_PLANS, PAGING, REPAIR, REPLAN, RULES, UNCLEAR
+from .rules import (
+    ASK_PLANNER,
+    DATA_RULE,
+    LLM_RULE,
+    MORE_TOOLS,
+    NO_MORE_PLANS,
+    OTHER_NAMES,
+    PAGING,
+    REPAIR,
+    REPLAN,
+    RULES,
+    UNCLEAR,
+)
 from .situation import Situation
 from .transcript import Audience, Transcript, joined, transcript
 
@@ -49,8 +61,8 @@ class PlanEditor:
 class Prompter:
     """How a capable model is prompted. All that differs for a small one overrides this, in small/prompter.py."""
 
-    can_judge = True
-    """Whether the model's yes in a second look is worth anything."""
+    is_capable = True
+    """Whether the model's yes in a second look is worth anything, and more tools help it."""
 
     def __init__(self, settings: Settings, window: int, inputs: Container[str]) -> None:
         """`window` is in tokens, and `inputs` names what the model takes beside text, as its profile does."""
@@ -67,7 +79,7 @@ class Prompter:
     def select_tools(self, index: ToolIndex, need: Need, settings: Settings, ask: Ask | None) -> list[Choice]:
         if (standing := self._overview(index.catalogue)).is_whole:
             return [Choice(spec, "unranked", "the catalogue is small") for spec in index.catalogue]
-        return select(index, need, settings, ask, is_listed=bool(standing.text))
+        return select(index, need, settings, ask, is_listed=standing.has_all_names)
 
     def prompt(self, situation: Situation) -> tuple[Prompt, Exchange]:
         """For planner and joiner alike, with what it adds to the conversation."""
@@ -89,7 +101,8 @@ class Prompter:
             new = [spec for spec in tools if key_of(spec) not in said.told]
         exchange = Exchange(notes=self._notes(situation, said, new), tools=signatures(new))
         said.tell(exchange)
-        return Prompt([*system, *said.messages()], is_cached=True), exchange
+        documented = None if standing.is_whole else frozenset(key.rpartition(" ")[0] for key in said.told)
+        return Prompt([*system, *said.messages()], is_cached=True, documented=documented), exchange
 
     def _transcript(self, situation: Situation, tokens: int) -> Transcript:
         catalogue = situation.catalogue
@@ -108,10 +121,19 @@ class Prompter:
         rule = f"Reply with only {wanted_reply(kind)}. {DATA_RULE * ('<data>' in text)}".strip()
         return Prompt([SystemMessage("\n\n".join(filter(None, [system_prompt, rule]))), HumanMessage(Redactor()(text))])
 
+    def _other_names(self, situation: Situation, said: Transcript, new: list[ToolSpec]) -> list[str]:
+        """Those that the conversation does not have yet."""
+        lines = (line for notes in said.notes for line in notes.splitlines() if line.startswith(OTHER_NAMES))
+        known = {name for line in lines for name in line.removeprefix(OTHER_NAMES).strip().split(", ")}
+        unseen = (spec for spec in situation.named if spec not in new and key_of(spec) not in said.told)
+        return [spec.plan_name for spec in unseen if spec.plan_name not in known] if situation.share == 1 else []
+
     def _notes(self, situation: Situation, said: Transcript, new: list[ToolSpec]) -> str:
         today = f"Today: {situation.now:%a %Y-%m-%d}"
         standing = [today] * bool(situation.catalogue) + [PAGING] * _is_paged(new) + source_notes(new)
         notes = [note for note in standing if not any(note in earlier for earlier in said.notes)]
+        if names := self._other_names(situation, said, new):
+            notes.append(f"{OTHER_NAMES} {', '.join(names)}")
         if not situation.plans:  # Their plans have been folded away, or were made by an earlier release.
             notes += [f"{name} = {about}" for name, about in situation.known.items() if not said.mentions(name)]
         if situation.why_unclear:

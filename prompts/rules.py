@@ -22,7 +22,11 @@ error it is withheld, and you are shown the results.
 - Make only the changes that the request needs. Take the user's values and dates as given. Look up what is missing, or \
 else ask; never invent it.
 {DATA_RULE}"""
-MORE_TOOLS = 'Signatures come with requests. For others, end a plan with find_tools("a name, or what it does").'
+MORE_TOOLS = """\
+Signatures come with requests. Call no tool without one: first end a plan with \
+find_tools("its name, or what it does"), once for each."""
+OTHER_NAMES = "Other tools:"
+UNDOCUMENTED = "You had not been shown the documentation of {}. It is listed now: check the plan against it."
 PAGING = """\
 paginate(lambda p: tool(page=p), items="items", start=1) joins all pages; add cursor="next" to follow a cursor field."""
 UNCLEAR = "Your reply was not run or shown. {} Send the calls in one ```plan block, or repeat it as your answer."

@@ -20,6 +20,7 @@ from .folding import room_for_words
 class Situation:
     request: str
     tools: list[ToolSpec]  # Those chosen for the plan in hand, best first.
+    named: Sequence[ToolSpec] = ()  # Those of which only the names are shown.
     messages: Sequence[BaseMessage] = ()
     exchanges: Sequence[Exchange] = ()  # Of this run, that no message holds yet.
     system: SystemMessage | None = None

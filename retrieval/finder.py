@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from ..configs import Settings
 from ..tools.core.catalogue import Catalogue
 from ..tools.core.spec import ToolSpec
+from .companions import Companions
 from .embedder import Embedder
 from .entries import Source, read_entries
 from .intents import Intents
@@ -46,7 +48,7 @@ class Need:
 @dataclass(frozen=True)
 class Choice:
     spec: ToolSpec
-    basis: Literal["pinned", "asked", "used", "match", "supplier", "search", "unranked"]
+    basis: Literal["pinned", "asked", "used", "match", "supplier", "companion", "search", "unranked"]
     why: str
     """The basis in words, for people."""
     score: float | None = None
@@ -55,6 +57,8 @@ class Choice:
     """Which view of the request, such as one of its clauses, a match is for."""
     chance: float = 1
     """That the request needs it."""
+    is_name_only: bool = False
+    """Whether it is too doubtful to be worth its documentation."""
 
 
 class Finder:
@@ -73,6 +77,7 @@ class Finder:
         vectors, packed_terms = read_entries(list(map(Source, documents, examples)), method, embedder, store)
         self._dense = DenseIndex(vectors, centred=method == "hybrid")
         self._hybrid = Hybrid(self._dense, Bm25(packed_terms), Relations(catalogue))
+        self._companions = Companions(self._catalogue, self._dense)
         self._intents = Intents()
 
     def find(self, need: Need, k: int, settings: Settings, ask: Ask | None) -> list[Choice]:
@@ -84,6 +89,15 @@ class Finder:
         for name in settings.pinned_tools:
             found[name] = Choice(self._catalogue.by_name[name], "pinned", "pinned")
         return list(found.values())
+
+    def companions(self, spec: ToolSpec) -> Iterator[Choice]:
+        """Look-ups that can give one of its arguments."""
+        for row, parameter in self._companions.of(self._rows[spec.name]):
+            yield Choice(self._catalogue[row], "companion", f"can give the {parameter} that {spec.name} needs")
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {spec.name: row for row, spec in enumerate(self._catalogue)}
 
     def _choices(self, need: Need, k: int, settings: Settings, ask: Ask | None) -> Iterator[Choice]:
         if self._method == "hybrid":

@@ -10,6 +10,8 @@ from langchain_core.runnables.config import ContextThreadPoolExecutor
 
 from ..configs import PlanfoldError, Settings, UsageError
 from ..configs.secrets import error_text
+from ..models.providers.usage import Tokens
+from ..models.tokens import estimate_tokens
 from .examples import Examples
 from .prompts import examples_prompt
 from .replies import asker, read_list
@@ -17,6 +19,15 @@ from .store import IndexWarning
 
 _TEMPERATURE = 0.7
 _CALLS_A_TOOL = 3
+_TOKENS_A_REQUEST = 20
+
+
+def estimate_usage(documents: Sequence[str], settings: Settings) -> list[Tokens]:
+    """Of each model call that these tools' examples would take. A model's reasoning comes on top."""
+    wanted = settings.examples_per_tool
+    calls, count = (wanted, 1) if settings.retrieval == "reinvoke" else (1, wanted)
+    prompts = ("\n".join(message.text for message in examples_prompt(document, count)) for document in documents)
+    return [Tokens(estimate_tokens(prompt), count * _TOKENS_A_REQUEST) for prompt in prompts] * calls
 
 
 def generate_examples(model: BaseChatModel, documents: Sequence[str], examples: Examples, settings: Settings) -> None:

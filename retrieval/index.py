@@ -105,8 +105,9 @@ class ToolIndex:
                 self._examples.learn(row, request)
                 self._finders = {}
 
-    def _count_without_examples(self) -> int:
-        return sum(not self._examples.of(row) for row in range(len(self.catalogue)))
+    def _without_examples(self) -> list[str]:
+        """The documentation of the tools that have no example request."""
+        return [document for row, document in enumerate(self._documents) if not self._examples.of(row)]
 
     def _finder(self, method: str) -> Finder:
         with self._lock:

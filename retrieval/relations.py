@@ -15,6 +15,7 @@ from .text import spaced, terms
 IDENTIFIER_WORDS = frozenset(terms("id ids uuid key code sha slug uri"))
 _FINDERS = frozenset(terms("search find lookup query"))
 _GETTERS = frozenset(terms("list get resolve"))
+LOOK_UP_WORDS = _FINDERS | _GETTERS
 _MOST_SUPPLIERS = 10
 
 

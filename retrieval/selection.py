@@ -1,4 +1,6 @@
-"""Chooses the tools that the planner sees: the best, as far as the budget of tools and tokens goes."""
+"""Chooses the tools that the planner sees: the likely ones whole, and only the names of the doubtful."""
+
+from dataclasses import replace
 
 from ..configs import Settings
 from ..models.tokens import estimate_tokens
@@ -9,7 +11,9 @@ from .replies import Ask
 
 OFFERED_WHOLE = 8
 _FEWEST = 3  # These are offered however unlikely.
-_LEAST_CHANCE = 0.004  # Twice this where the model has a list of all the tools, and so can ask for one by name.
+_LEAST_CHANCE = 0.001  # For a name.
+_TOKENS_OF_A_MISS = 3000  # What a further model call is taken to be worth, in money and in time.
+_WITH_COMPANIONS = 2
 _POOR_MATCH = 0.2  # Where even the best tool matches so poorly, as for small talk, the next are noise.
 _POOR_BESIDE_A_SEARCH = 0.3  # A question about some subject is then most likely for the search.
 
@@ -17,6 +21,7 @@ _POOR_BESIDE_A_SEARCH = 0.3  # A question about some subject is then most likely
 def select(
     index: ToolIndex, need: Need, settings: Settings, ask: Ask | None, *, is_listed: bool = False
 ) -> list[Choice]:
+    """`is_listed` says that the model has the names of all the tools already."""
     if everything := whole_catalogue(index, settings):
         return everything
     count = settings.max_tools if settings.retrieval == "hybrid" else settings.plain_count
@@ -27,17 +32,19 @@ def select(
     ranked = [choice for choice in choices if choice.score is not None]
     searches = [Choice(spec, "search", "it can look up any subject", 0) for spec in index._general_searches[:1]]
     is_poor = best_score(ranked) < (_POOR_BESIDE_A_SEARCH if searches else _POOR_MATCH)
-    others = [
-        choice
-        for choice in ranked[_FEWEST : _FEWEST + 1 if is_poor else None]
-        if choice.chance >= _LEAST_CHANCE * (2 if is_listed else 1)
-    ]
-    others.sort(key=lambda choice: -choice.chance / _tokens(choice) ** 0.5)
+    others = [choice for choice in ranked[_FEWEST : _FEWEST + 1 if is_poor else None] if choice.chance >= _LEAST_CHANCE]
+    likely = [choice for choice in others if choice.chance * _TOKENS_OF_A_MISS >= _tokens(choice)]
+    likely.sort(key=lambda choice: -choice.chance / _tokens(choice) ** 0.5)
     best = [*fixed, *ranked[:_FEWEST], *searches]
+    leaders = [choice for choice in fixed if choice.basis == "asked"] + ranked[: 0 if is_poor else _WITH_COMPANIONS]
+    companions = [one for leader in leaders for one in index._finder("hybrid").companions(leader.spec)]
     tokens = settings.tool_tokens
     if "tool_tokens" not in settings.model_fields_set:  # A long text must not cost a likely tool its place.
         tokens = max(tokens, sum(map(_tokens, best)))
-    return within([*best, *others], count, tokens)
+    documented = within([*best, *companions, *likely], count, tokens)
+    taken = {choice.spec.name for choice in documented}
+    doubtful = [] if is_listed else [choice for choice in ranked[:_FEWEST] + others if choice.spec.name not in taken]
+    return documented + [replace(choice, is_name_only=True) for choice in doubtful[: max(0, count - len(documented))]]
 
 
 def whole_catalogue(index: ToolIndex, settings: Settings) -> list[Choice]:

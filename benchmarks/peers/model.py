@@ -9,7 +9,8 @@ from functools import lru_cache
 from typing import Any
 
 from benchmarks.peers.cases import Case, Line, compact
-from planfold.prompts.instructions import RULES
+from planfold.prompts.rules import OTHER_NAMES, RULES
+from planfold.prompts.second_look import RULES as SECOND_LOOK
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,8 @@ class PerfectModel:
             return self._write_code(sent)
         if sent.tools:
             return self._call_tools(sent)
+        if sent.system == SECOND_LOOK:
+            return Reply("look", [Part([Line("yes")])])
         if sent.system.startswith(RULES):
             return self._answer(sent) if sent.has_planned else self._write_plan(sent)
         # Planfold's only other prompt asks for intents. They are the first searches that a peer would make.
@@ -141,7 +144,8 @@ class PerfectModel:
     def _write_plan(self, sent: Sent) -> Reply:
         if missing := [tool for tool in self._tools if not self._is_described(tool, sent.signature(tool))]:
             # A name that it has seen, in a short signature or the list of names, is the surest thing to ask for.
-            listed = re.findall(r"\w+", sent.system.partition("All tools:")[2])
+            others = (text_of(message).partition(OTHER_NAMES)[2].partition("\n")[0] for message in sent.messages)
+            listed = re.findall(r"\w+", " ".join([sent.system.partition("All tools:")[2], *others]))
             named = [t for t in missing if (t in listed or sent.signature(t)) and t not in self._asked_by_name]
             self._asked_by_name.update(named)
             queries = [*named, *self._queries([tool for tool in missing if tool not in named])]

@@ -83,14 +83,14 @@ class Stage:
 
     @cached_property
     def _is_listed(self) -> bool:
-        return bool(overview(self.index.catalogue, self.index.settings).text)
+        return overview(self.index.catalogue, self.index.settings).has_all_names
 
     def offered(self, request: str, most: int) -> set[str]:
         """The first of the tools that Planfold's retriever offers for a request."""
         choices = (
             select(self.index, Need(request), self.index.settings, None, is_listed=self._is_listed) if most else []
         )
-        return {choice.spec.name for choice in choices[:most]}
+        return {choice.spec.name for choice in choices[:most] if not choice.is_name_only}
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,12 @@ class Offer:
     query: Query
     names: list[str]
     tokens: int
+    documented: list[str]
+
+    @property
+    def is_documented(self) -> bool:
+        """Whether the plan needs no further model call to read a tool's documentation."""
+        return all(set(need) & set(self.documented) for need in self.query.needs)
 
     @property
     def is_complete(self) -> bool:
@@ -48,5 +54,6 @@ def plain_offer(index: ToolIndex, query: Query, rank: Rank) -> Offer:
 
 
 def _offer_of(query: Query, choices: list[Choice]) -> Offer:
-    tokens = sum(estimate_tokens(signature(choice.spec)) for choice in choices)
-    return Offer(query, [choice.spec.name for choice in choices], tokens)
+    texts = [f"{choice.spec.plan_name}, " if choice.is_name_only else signature(choice.spec) for choice in choices]
+    documented = [choice.spec.name for choice in choices if not choice.is_name_only]
+    return Offer(query, [choice.spec.name for choice in choices], sum(map(estimate_tokens, texts)), documented)

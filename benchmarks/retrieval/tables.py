@@ -54,11 +54,22 @@ class Tables:
         for name in SETS:
             offers = cells[0][name, SIZES[-1]]
             shares = [f"{_share(cell[name, size]):.0%}" for cell in cells for size in SIZES]
-            rows.append([f"{TITLES[name]} ({len(offers)})", *shares, f"{fmean(one.tokens for one in offers):,.0f}"])
+            rows.append(
+                [
+                    f"{TITLES[name]} ({len(offers)})",
+                    *shares,
+                    *_documented(cells[0], [name]),
+                    f"{fmean(one.tokens for one in offers):,.0f}",
+                ]
+            )
         means = [fmean(_share(cell[name, size]) for name in SETS) for cell in cells for size in SIZES]
         header = [f"{system}, {size:,}" for system in ("**Planfold**", "BM25", "Dense") for size in SIZES]
-        last = ["**Mean**", *(f"{mean:.0%}" for mean in means), ""]
-        return table(["Set (requests)", *header, f"Planfold's tokens, {SIZES[-1]:,}"], [*rows, last])
+        header += [f"Planfold with documentation, {size:,}" for size in SIZES]
+        last = ["**Mean**", *(f"{mean:.0%}" for mean in means), *_documented(cells[0], SETS), ""]
+        by_set = table(["Set (requests)", *header, f"Planfold's tokens, {SIZES[-1]:,}"], [*rows, last])
+        own = _held_out(self.sets["livemcpbench"], self.limit)
+        offers = list(map(_default(index_of(own, self.embeddings), own), own.queries))
+        return f"{by_set}\n\nOn LiveMCPBench's own catalogue: {_share(offers):.0%}."
 
     def ranking(self) -> str:
         rows: dict[str, Callable[[Systems, Examples], Rank]] = {
@@ -167,6 +178,11 @@ def _default(index: ToolIndex, part: LabelledSet) -> Callable[[Query], Offer]:
 
 def _held_out(labelled: LabelledSet, limit: int) -> LabelledSet:
     return replace(labelled, queries=[query for query in labelled.queries[:limit] if query.held_out])
+
+
+def _documented(cells: Mapping[tuple[str, int], list[Offer]], names: Sequence[str]) -> list[str]:
+    shares = ([fmean(one.is_documented for one in cells[name, size]) for name in names] for size in SIZES)
+    return [f"{fmean(by_set):.0%}" for by_set in shares]
 
 
 def _share(offers: Sequence[Offer]) -> float:

@@ -57,7 +57,7 @@ _GRAMMARS = {
 
 
 class SmallModelPrompter(Prompter):
-    can_judge = False
+    is_capable = False
 
     @property
     def result_tokens(self) -> int:

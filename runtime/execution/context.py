@@ -274,6 +274,7 @@ class NodeContext:
         return Situation(
             request=run.request,
             tools=[tools[name] for name in run.retrieval.offered if name in tools],
+            named=[tools[name] for name in run.retrieval.named if name in tools],
             messages=self.state["messages"],
             exchanges=list(run.conversation.exchanges),
             system=self.system,

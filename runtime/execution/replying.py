@@ -48,6 +48,7 @@ class Replying:
         self._reply = None
         self._draft_id = new_id()
         self._exchange = Exchange()
+        self._documented: frozenset[str] | None = None
         self._has_plan = False
         self._call_ids = list[str]()
         self._began = time.time()
@@ -114,6 +115,7 @@ class Replying:
 
     def _prompt(self, prompter: Prompter, share: float) -> Prompt:
         prompt, self._exchange = prompter.prompt(replace(self._situation, share=share))
+        self._documented = prompt.documented
         return self._asking.adapt(prompt)
 
     def _listen(self) -> Callable[[str], None]:
@@ -155,6 +157,7 @@ class Replying:
             cut=cut,
             call_ids=self._call_ids,
             exchange=exchange,
+            documented=None if self._documented is None else sorted(self._documented),
         )
 
     def _ended(self, task: "asyncio.Task[Draft]") -> None:

@@ -134,7 +134,7 @@ class SecondLook:
     async def _says_yes(self, tools: set[str], lines: list[str]) -> bool:
         """Anything else holds the calls: a failure, a spent budget, or a yes with a but."""
         node = self._node
-        if not node.speakers["look"].prompter.can_judge:
+        if not node.speakers["look"].prompter.is_capable:
             return False
         specs = [node.catalogue.by_name[name] for name in sorted(tools) if name in node.catalogue.by_name]
 

@@ -28,6 +28,8 @@ class Draft(BaseModel):
     cut: str | None = None  # Why it may not be whole.
     call_ids: list[str] = []  # By line, if the plan stands for native tool calls.
 
+    documented: list[str] | None = None  # As in the prompt that it answers.
+
     def not_run(self) -> "Draft":
         """Where no further plan can run, a plan only says what is missing."""
         if self.kind != "plan":

@@ -24,6 +24,8 @@ class Retrieval(BaseModel):
     """Every tool offered so far, with why."""
     offered: list[str] = []
     """Those offered for the plan in hand."""
+    named: list[str] = []
+    """The doubtful ones, of which it gets only the names."""
 
 
 class Planning(BaseModel):

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -130,6 +131,17 @@ def test_a_large_catalogue_is_told_of_examples_once(shop, cli):
     Path("many.json").write_text(json.dumps([{"name": f"t{n}", "description": f"Job {n}"} for n in range(100)]))
     assert ["planfold index" in cli("tools", "job", "-t", "many.json")[2] for _ in range(2)] == [True, False]
     assert "file of descriptions" in cli("run", "job", "-t", "many.json")[2]
+
+
+def test_the_advice_on_examples_has_the_price_of_a_hosted_model(shop, cli, openai):
+    tools = (f'def job_{n}() -> int:\n    """Do job {n}."""\n    return {n}\n' for n in range(200))
+    Path("many.py").write_text("@tool\n".join(["from langchain_core.tools import tool\n", *tools]))
+    openai.replies = lambda prompt: "Hello."
+    first, second = (cli("run", "Hello", "-t", "many.py", "-m", "openai:gpt-4o")[2] for _ in range(2))
+    [(tokens, dollars)] = re.findall(r"about ([\d,]+) tokens, or \$([\d.]+)", " ".join(first.split()))
+    assert 60_000 < int(tokens.replace(",", "")) < 100_000
+    assert 0.4 < float(dollars) < 0.6  # 40,000 tokens out at $10 a million, and as many in at $2.50.
+    assert "planfold index" not in second
 
 
 def test_chat_uses_earlier_results_by_name(shop, cli, openai, monkeypatch):

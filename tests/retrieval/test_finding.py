@@ -35,7 +35,7 @@ def test_a_small_catalogue_is_offered_whole_and_embeds_nothing():
 
 def test_the_offer_keeps_to_its_budgets():
     alike = [*office(), *(make(f"weather_{number}", "The weather.") for number in range(60))]
-    assert len(ask(["Hi."], alike, "Weather?", catalogue_tokens=0)["tools"]) == 40
+    assert len(ask(["Hi."], alike, "Weather?", catalogue_tokens=0)["tools"]) == 60
     assert ask(["Hi."], office(), "Weather?", tool_tokens=1)["tools"] == ["get_weather"]
 
 
@@ -168,15 +168,15 @@ def test_tools_of_the_service_that_matches_come_before_others():
     assert found.index("vault__unlock") < found.index("shed__unlock")
 
 
-def test_an_unlikely_read_is_shown_whole_like_any_tool(monkeypatch):
-    monkeypatch.setattr("planfold.retrieval.selection._LEAST_CHANCE", 0)
+def test_an_unlikely_tool_is_named_and_comes_whole_when_asked_for():
     note = "It covers many towns. " * 12
     tools = [*office(), *(make(f"get_weather_{n}", "Weather.") for n in range(4))]
     for name, effect in (("tide", "read"), ("sprinkle", "write")):
         tools.append(make(name, f"The weather forecast. {note}The {name} is in feet."))
         tools[-1].metadata = {"effect": effect}
     first, second = ask(['find_tools("tide")', "Hm."], tools, "What is the weather?", catalogue_tokens=0)["prompts"]
-    assert ("tide(" in first, "tide is in feet" in first, "sprinkle is in feet" in first) == (True, True, True)
+    assert ("tide" in first, "sprinkle" in first, "many towns" in first) == (True, True, False)
+    assert "many towns" in second
     assert second.startswith(first) and second.count("tide is in feet") == 1
 
 
