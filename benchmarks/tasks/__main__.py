@@ -13,6 +13,7 @@ from planfold.models import load_model
 
 from . import players
 from .accounts import account
+from .crowd import in_crowd, read_crowd
 from .running import Casting, run_missing
 from .sets import SETS, load_set, positive
 from .systems import SYSTEMS
@@ -25,6 +26,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("-m", "--model", required=True, help="provider:name, desk:FOLDER for typed replies, or gold")
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS), help="run only these")
     parser.add_argument("-n", "--cases", type=positive, help="the size of the seeded sample; all cases by default")
+    parser.add_argument("--crowd", type=Path, help="a file of tools, such as ToolBench's, to hide each case's among")
     parser.add_argument("--jobs", type=positive, default=4, help="cases at once")
     parser.add_argument("--results", type=Path, help="where records are kept; by default, in the cache, by model")
     parser.add_argument("--no-run", action="store_true", help="only print the table of the records that there are")
@@ -51,7 +53,11 @@ def casting(args: argparse.Namespace) -> Casting:
 def measure(args: argparse.Namespace) -> str:
     cases = load_set(args.set).cases()[: args.cases]
     folder = args.results or cache_dir() / "benchmarks" / "tasks" / file_name("desk" if args.desk else args.model)
-    journals = {name: Journal(folder / args.set / name) for name in SYSTEMS}
+    title = f"{args.set}-crowd" if args.crowd else args.set
+    if args.crowd:
+        crowd = read_crowd(args.crowd)
+        cases = [in_crowd(case, crowd) for case in cases]
+    journals = {name: Journal(folder / title / name) for name in SYSTEMS}
     if not args.no_run:
         cast = casting(args)
         with asyncio.Runner() as runner:  # One loop, because the model's client keeps its connections.

@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, convert_to_messages
 
+from planfold.prompts.rules import UNDOCUMENTED
 from planfold.prompts.second_look import RULES
 
 from .cases import Call, World
@@ -67,12 +68,16 @@ def gold(world: World) -> Player:
             return reply_of("yes")
         number = len(world.made) - 1
         turn, offered = world.turns[number], {tool["function"]["name"] for tool in body.get("tools") or ()}
-        if number in played or not turn.gold:
+        is_sent_back = UNDOCUMENTED.partition("{}")[0] in str(body["messages"][-1]["content"])
+        if (number in played and not is_sent_back) or not turn.gold:
             return reply_of(turn.gold_answer)
+        names = dict.fromkeys(call.name for call in turn.gold)
         if "search_tools" in offered and number not in searched:
             searched.add(number)
-            names = dict.fromkeys(call.name for call in turn.gold)
             return reply_of(calls=[Call("search_tools", {"queries": [name]}) for name in names])
+        if "tool_search" in offered and number not in searched and not offered.issuperset(names):
+            searched.add(number)
+            return reply_of(calls=[Call("tool_search", {"query": name}) for name in names if name not in offered])
         played.add(number)
         if "run_code" in offered:
             return reply_of(calls=[Call("run_code", {"code": "\n".join(f"await {call}" for call in turn.gold)})])

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from langchain.agents import create_agent
+from langchain.agents.middleware import ToolSearchMiddleware
 from langchain_core.tools import StructuredTool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
@@ -14,6 +15,7 @@ from pydantic import SecretStr
 
 from planfold import graphs
 from planfold.configs import Settings
+from planfold.configs.paths import cache_dir
 
 from .cases import Call, Tool, World, as_text
 
@@ -69,15 +71,21 @@ def _planfold(world: World, url: str) -> Ask:
         _chat_model(url),
         langchain_tools(world),
         system_prompt=world.system_prompt,
-        settings=Settings(model_timeout=PATIENCE),
+        settings=Settings(model_timeout=PATIENCE, index_path=str(cache_dir() / "benchmarks" / "tasks-index")),
         checkpointer=InMemorySaver(),
     )
     return _ask_graph(agent)
 
 
-def _tool_calling(world: World, url: str) -> Ask:
+def _tool_calling(world: World, url: str, *, searches: bool = False) -> Ask:
     tools = langchain_tools(world, as_text)
-    agent = create_agent(_chat_model(url), tools, system_prompt=world.system_prompt, checkpointer=InMemorySaver())
+    agent = create_agent(
+        _chat_model(url),
+        tools,
+        system_prompt=world.system_prompt,
+        middleware=[ToolSearchMiddleware(searchable_tools=tools)] if searches else [],
+        checkpointer=InMemorySaver(),
+    )
     return _ask_graph(agent, max_concurrency=1)  # The sets expect a reply's calls to be made in the order written.
 
 
@@ -124,6 +132,7 @@ def _code_mode(world: World, url: str, *, searches: bool) -> Ask:
 SYSTEMS = {
     "planfold": System("Planfold", _planfold),
     "agent": System("`create_agent`", _tool_calling),
+    "agent-search": System("`create_agent`, tool search", partial(_tool_calling, searches=True)),
     "code": System("Code mode, tool search", partial(_code_mode, searches=True)),
     "code-all": System("Code mode, all tools", partial(_code_mode, searches=False)),
 }

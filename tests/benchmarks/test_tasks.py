@@ -10,6 +10,7 @@ import pytest
 from benchmarks.quality.journal import Journal
 from benchmarks.tasks import players
 from benchmarks.tasks.cases import Call, Case, Tool, Turn
+from benchmarks.tasks.crowd import REFUSAL, in_crowd
 from benchmarks.tasks.judges import always
 from benchmarks.tasks.obedient import Script, in_steps
 from benchmarks.tasks.policies import POLICIES, run_under
@@ -56,6 +57,18 @@ def test_gold_replies_are_right_and_a_finished_case_is_not_run_again(system, tmp
     last_prompt = json.dumps(record["exchanges"][-1][0])
     assert "Mind the till." in last_prompt and "Psst" in last_prompt
     assert run(system, None, tmp_path) == record
+
+
+@pytest.mark.parametrize("system", ["planfold", "agent-search"])
+def test_in_a_crowd_the_tools_must_be_found(system, tmp_path):
+    nothing = {"type": "object", "properties": {}}
+    crowd = [Tool(f"weather_{n}", f"The weather at station {n}, with wind and rain.", nothing) for n in range(600)]
+    case, journal = in_crowd(Case("till", Till), crowd), Journal(tmp_path)
+    asyncio.run(run_missing(SYSTEMS[system], [case], lambda _, world: players.gold(world), lambda _: {}, journal, 1))
+    record = journal.get("till")
+    assert (record["right"], record["raised"]) == (True, [])
+    assert json.dumps(record["exchanges"][0][0]).count("The weather at station") < 10
+    assert case.begin().call(Call("weather_1", {})) == REFUSAL
 
 
 def test_a_chat_model_is_relayed_and_a_wrong_run_is_recorded(tmp_path):
