@@ -126,6 +126,8 @@ def transcript(
 
 
 def _length(content: Any) -> int:
+    if type(content) is str and content.isascii():
+        return len(content)
     if isinstance(content, list):
         return sum(map(_length, content))
     text = content if isinstance(content, str) else content.get("text")

@@ -6,10 +6,11 @@ This counts words, in any script, and knows no language. Where it is in doubt it
 import base64
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any
 
 import regex
@@ -24,6 +25,11 @@ _LONGEST_WORD = 10  # A longer run of letters counts as several.
 _SHORTEST_ECHO = 3
 _HOST_WORDS = 6
 _MOST_SYMBOLS = 7  # Some look like letters.
+# Each turn of a thread reads all its earlier results again, so what was found in short texts is kept.
+_LONGEST_KEPT = 2000
+_MOST_KEPT = 1024
+
+Leaf = tuple[int | None, str, Any]
 
 _SIMPLE = regex.compile(r"[\d .,:/+-]{0,40}|[A-Za-z][a-z]{0,9}(?:[ _-]?[A-Za-z][a-z]{0,9})?[\d_-]{0,20}", regex.ASCII)
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Co}\p{Variation_Selector}]{2}|[\U000e0000-\U000e0fff]")
@@ -78,7 +84,24 @@ def is_prose(text: str) -> bool:
 
 def holds_prose(result: Any, arguments: Any = None) -> bool:
     """In any key or value. What only repeats the call's own arguments is not counted."""
-    echoes = sorted({part for _, _, part in leaves(arguments) if isinstance(part, str)}, key=len, reverse=True)[:20]
+    if result is None or type(result) in (int, float, bool):
+        return False
+    texts = {part for _, _, part in leaves(arguments) if isinstance(part, str)}
+    echoes = tuple(sorted(texts, key=len, reverse=True)[:20])
+    is_short = all(map(_is_short_text, (result, *echoes)))
+    return _short_text_holds_prose(result, echoes) if is_short else _holds_prose(result, echoes)
+
+
+def _is_short_text(value: Any) -> bool:
+    return type(value) is str and len(value) <= _LONGEST_KEPT
+
+
+@lru_cache(_MOST_KEPT)
+def _short_text_holds_prose(text: str, echoes: tuple[str, ...]) -> bool:
+    return _holds_prose(text, echoes)
+
+
+def _holds_prose(result: Any, echoes: tuple[str, ...]) -> bool:
     seen: set[str] = set()
     scattered: dict[Any, set[str]] = defaultdict(set)
     for record, key, part in leaves(result):
@@ -97,9 +120,18 @@ def holds_prose(result: Any, arguments: Any = None) -> bool:
     return False
 
 
-def leaves(value: Any) -> Iterator[tuple[int | None, str, Any]]:
+def leaves(value: Any) -> Iterable[Leaf]:
     """Each single value, with the id of its container and its key. A key comes as a value with no container."""
-    waiting: list[tuple[int | None, str, Any]] = [(0, "", value)]
+    return _leaves_of_short_text(value) if _is_short_text(value) else _leaves(value)
+
+
+@lru_cache(_MOST_KEPT)
+def _leaves_of_short_text(text: str) -> tuple[Leaf, ...]:
+    return tuple(_leaves(text))
+
+
+def _leaves(value: Any) -> Iterator[Leaf]:
+    waiting: list[Leaf] = [(0, "", value)]
     while waiting:
         record, key, part = waiting.pop()
         if isinstance(part, str) and record is not None:
@@ -155,7 +187,7 @@ def _without_random_letters(run: regex.Match[str]) -> str:
     return run[0] if is_unbroken or could_be_words else "id"
 
 
-def _without(text: str, echoes: list[str]) -> str:
+def _without(text: str, echoes: tuple[str, ...]) -> str:
     for echo in echoes:
         text = text.replace(echo, " ") if len(echo) >= _SHORTEST_ECHO else text
     return " ".join(text.split())

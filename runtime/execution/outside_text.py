@@ -26,7 +26,7 @@ def state_at_the_start(node: NodeContext) -> OutsideState:
     messages = node.state["messages"]
     opening = node.state.get("opening")  # Inside LangChain's agent, where hooks have run since the input came.
     own = set(opening["inputs"]) if opening else {message.id for message in messages}
-    noted = [marks_of(message)["outside"] for message in messages if "outside" in marks_of(message)]
+    noted = [marks["outside"] for marks in map(marks_of, messages) if "outside" in marks]
     own = own.difference(before.other_messages, *noted)
     state = OutsideState(exposure=Exposure.PROSE.value if noted else before.exposure)
     for message in messages:
@@ -121,7 +121,7 @@ def _has_outside_result(node: NodeContext, task: Task) -> bool:
 def _holds_prose(task: Task) -> bool:
     if task.holds_prose is None:
         task.holds_prose = holds_prose(_all_it_gave(task), task.args)
-    return task.holds_prose or holds_prose(task.remarks, task.args)
+    return task.holds_prose or (bool(task.remarks) and holds_prose(task.remarks, task.args))
 
 
 def _all_it_gave(task: Task) -> Any:
