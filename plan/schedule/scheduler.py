@@ -25,6 +25,7 @@ from .runner import Host, Runner
 # After looking ahead in vain, wait so many times as long as that took. So time grows linearly, however long the plan.
 _MOST_PATIENCE = 2
 _MOST_PATIENCE_IN_A_CHAIN = 32
+_PATIENCE_WHILE_CALLS_QUEUE = 8  # Even after a look that found work. It ends as soon as the queue is short.
 NOT_REPEATED = "Made before the retry, and not made again with the new outcomes: {}."
 _WHILE_CALLS_QUEUE = 0.02  # Seconds. No slot is idle meanwhile, and the next pass has more to do at once.
 REUSED = "Not made again, but reused from the plan that stopped: {}. To repeat a call, wrap it in again(...)."
@@ -78,6 +79,9 @@ class Scheduler:
         self._in_flight = 0
         self._patience = 1
         self._next_look = 0.0
+        self._next_look_if_queued = 0.0
+        self._has_new_steps = False  # Since the last pass that could look ahead.
+        self._has_writes = False
         self._loaded: list[str] = []
         self._timer: asyncio.TimerHandle | None = None
 
@@ -134,10 +138,13 @@ class Scheduler:
                 seen |= step.reads | ({*step.binds} if step.is_assignment else set())
                 self._interpreter.add(step)
                 self._dispatcher.has_counted = False
+                self._has_new_steps = True
+                self._has_writes |= any(site.is_write for site in step.sites.values())
             else:
                 self._dispatcher.is_checked = step
                 self._rows.generation += 1
-                self._next_look = 0
+                if self._has_new_steps or self._has_writes:  # Only writes wait for the checker.
+                    self._next_look = self._next_look_if_queued = 0
             self._news.set()
 
     async def _load(self, name: str, seen: set[str]) -> None:
@@ -153,8 +160,11 @@ class Scheduler:
     def _advance(self) -> bool:
         """Says whether there is more to wait for."""
         dispatcher = self._dispatcher
-        has_free_slots = dispatcher.is_full and self._in_flight < 2 * self._settings.max_concurrency
-        may_look = has_free_slots or (time.perf_counter() >= self._next_look and not dispatcher.is_full)
+        is_queued = self._in_flight >= 2 * self._settings.max_concurrency
+        next_look = self._next_look
+        if is_queued and not (self._has_new_steps or self._rows.by_form):  # Rows have a pace of their own.
+            next_look = max(next_look, self._next_look_if_queued)
+        may_look = not is_queued if dispatcher.is_full else time.perf_counter() >= next_look
         may_look = may_look or (self._rows.has_more and not self._in_flight)
         if self._runner.stopped:
             return bool(self._in_flight) or dispatcher.is_checked is None
@@ -170,7 +180,7 @@ class Scheduler:
             if not self._in_flight:
                 return False
         if not (may_look or self._timer or dispatcher.is_full):
-            self._timer = asyncio.get_running_loop().call_later(self._next_look - time.perf_counter(), self._wake)
+            self._timer = asyncio.get_running_loop().call_later(next_look - time.perf_counter(), self._wake)
         return bool(self._in_flight) or dispatcher.is_checked is None
 
     def _pass(self, *, may_look: bool, is_idle: bool) -> None:
@@ -184,6 +194,7 @@ class Scheduler:
         look.begin(meter, may_look=may_look)
         dispatcher.begin(is_idle=is_idle)
         self._rows.has_more &= not may_look
+        self._has_new_steps &= not may_look
         self._interpreter.walk()
         self._host.rows_changed(self._rows, is_last=False)
         if look.is_ahead:  # Neither looking ahead nor coming back to the same place counts as the plan's work.
@@ -192,6 +203,7 @@ class Scheduler:
             most = _MOST_PATIENCE if can_use_more else _MOST_PATIENCE_IN_A_CHAIN
             self._patience = 1 if dispatcher.has_found_work else min(4 * self._patience, most)
             self._next_look = now + self._patience * (now - look.ahead_since)
+            self._next_look_if_queued = now + _PATIENCE_WHILE_CALLS_QUEUE * (now - look.ahead_since)
             if (
                 self._rows.has_more
                 and self._in_flight + len(dispatcher.starting) > 1.5 * self._settings.max_concurrency
@@ -241,7 +253,7 @@ class Scheduler:
 
     def _wake(self) -> None:
         self._timer = None
-        self._next_look = 0
+        self._next_look = self._next_look_if_queued = 0
         self._news.set()
 
     def _labels_of_data(self) -> dict[str, list[str]]:
