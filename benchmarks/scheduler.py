@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import gc
+import statistics
 import tempfile
 import time
 import tracemalloc
@@ -163,6 +164,28 @@ async def costs(sizes: list[int]) -> str:
     return table(header, rows)
 
 
+async def _cpu_of(agent: Any, job: Job, runs: int) -> float:
+    gc.collect()
+    started = time.process_time()
+    await asyncio.gather(*(_run(agent, job) for _ in range(runs)))
+    return time.process_time() - started
+
+
+async def ratios() -> str:
+    """The mean of three, so that the first run of the process counts. By turns, so that both meet the same machine."""
+    rows = []
+    for name, job, runs in (
+        ("200 calls", Job([(0, ())] * 200), 1),
+        ("1,000 calls", Job([(0, ())] * 1000), 1),
+        ("300 runs at once, of 3 calls", Job([(0.1, ())] * 3), 300),
+    ):
+        built = [planfold(job), langchain(job)]
+        rounds = [[await _cpu_of(agent, job, runs) for agent in built] for _ in range(3)]
+        ours, theirs = map(statistics.mean, zip(*rounds, strict=True))
+        rows.append([name, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}x"])
+    return table(["Work", "Planfold, CPU s", "`create_agent`", "Ratio"], rows)
+
+
 async def _timed(plan: str, tools: list[Any], saver: Any = None, **settings: Any) -> tuple[float, float, Any]:
     """Seconds, the event loop's longest stall, and the run record."""
     model = ScriptedModel([plan, "Done."])
@@ -228,7 +251,11 @@ async def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.scheduler", description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[200, 1000, 10_000])
     parser.add_argument("--runs", type=int, default=5000)
+    parser.add_argument("--ratios", action="store_true", help="only the CPU time over create_agent's")
     args = parser.parse_args()
+    print(await ratios(), end="\n\n", flush=True)
+    if args.ratios:
+        return
     for part in (shapes(), memory(args.runs), costs(args.sizes), durability(), programs(args.sizes[1:])):
         print(await part, end="\n\n", flush=True)
 
