@@ -42,7 +42,7 @@ async def _tools_for_errors(node: NodeContext, outcome: Outcome) -> list[str]:
     errors = dict.fromkeys(task.error or to_text(task.shown) for task in calls if task.error or task.is_error_shaped)
     names = []
     for error in list(errors)[:_MOST_ERRORS]:
-        need = Need(clip(Redactor()(error)))  # The embedder may be a provider's.
+        need = Need(clip(Redactor().error(error)))  # The embedder may be a provider's.
         count = min(_TOOLS_FOR_AN_ERROR, node.settings.max_tools)
         choices = await in_thread(index._explain, need, count, node.settings, None)
         names += [choice.spec.name for choice in choices]
