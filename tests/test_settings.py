@@ -15,7 +15,7 @@ def test_options_beat_the_environment_which_beats_the_file(toml, monkeypatch):
     monkeypatch.setenv("PLANFOLD_MAX_REPAIRS", "6")
     settings = Settings.load(max_replans=7)
     assert (settings.max_replans, settings.max_repairs, settings.max_tools) == (7, 6, 5)
-    assert Settings().max_tools == 40
+    assert Settings().max_tools == 60
 
 
 def test_a_file_from_notepad_reads_the_same(toml):
