@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from .dates import doubt_about, read_date
-from .numbers import Number, has_code, read_number, read_plain_numbers
+from .numbers import Number, is_code, read_number, read_plain_numbers
 from .sheets import TableError
 
 _MISSING = frozenset(("", "-", "–", "—", "n/a", "na", "nan", "null", "none", "#n/a"))
@@ -66,7 +66,7 @@ def _read(name: str, cells: Sequence[Any]) -> _Column:
     if texts and max(map(len, texts)) < _LONGEST and (plain := read_plain_numbers(texts)):
         return _Column(name, cells, "number", plain)
     with_digits = [text for text in texts if len(text) < _LONGEST and _DIGIT.search(text)]
-    if has_code(with_digits) or (with_digits and all(map(_IP_ADDRESS.fullmatch, with_digits))):
+    if any(map(is_code, with_digits)) or (with_digits and all(map(_IP_ADDRESS.fullmatch, with_digits))):
         return _Column(name, _as_text(cells))
     for kind, reader in ("number", read_number), ("date", read_date):
         if not any(map(reader, with_digits[:: 1 + len(with_digits) // 200])):

@@ -35,10 +35,6 @@ class Number(NamedTuple):
     unit: str = ""
 
 
-def has_code(texts: list[str]) -> bool:
-    return any(map(_CODE.fullmatch, texts))
-
-
 def is_code(text: str) -> bool:
     """An id or a telephone number, which would lose its leading zero or plus."""
     return bool(_CODE.fullmatch(text))
