@@ -1,4 +1,4 @@
-"""A request names a firm, and the tool wants its symbol. No word of the request matches the look-up between them."""
+"""A request names a payee, and the tool wants an IBAN. No word of the request matches the look-up between them."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -41,7 +41,7 @@ class Companions:
 
 
 def _thing_given(spec: ToolSpec) -> set[str]:
-    """`get_symbol_by_name` gives a symbol."""
+    """`find_iban_by_payee` gives an IBAN."""
     words = spaced(spec.name.rpartition("__")[2]).lower().split()
     named = terms(" ".join(takewhile(lambda word: word not in _BEFORE_THE_INPUT, words)))
     is_look_up = spec.effect != "write" and named and named[0] in LOOK_UP_WORDS
